@@ -1,0 +1,1 @@
+"""Pretrained encoders in Flax, and the cache of their features."""

@@ -1,0 +1,37 @@
+"""The `jaxdlg` command."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from jaxdlg import errors
+
+COMMANDS = {
+    "score": "BLEU and NIST of replies against references",
+    "select": "pick the items that utterances mean",
+    "catalog": "show how a product file is understood",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs a subcommand. Only that one's module is imported, so `--help` answers at once."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="jaxdlg",
+        description="Dialog models that see the screen.",
+        epilog="To train: python -m jaxdlg.main --config=mmd",
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            command = importlib.import_module(f"jaxdlg.commands.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    arguments = parser.parse_args(words)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("jaxdlg").setLevel(logging.INFO)
+    with errors.one_message():
+        arguments.run(arguments)

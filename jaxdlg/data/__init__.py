@@ -1,0 +1,1 @@
+"""Corpora and catalogues in, prepared records out."""

@@ -1,0 +1,1 @@
+"""Text, ranking and slot metrics."""

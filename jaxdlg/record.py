@@ -1,0 +1,99 @@
+"""The records that readers write and tasks read."""
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Speaker = Literal["user", "system"]
+
+
+class Route(enum.IntEnum):
+    """The three kinds of reply in UniTranSeR's Table 1."""
+
+    GENERAL = 0
+    INTENTION_AWARE = 1
+    MULTIMODAL = 2
+
+
+INTENTIONS: Mapping[str, Route] = {
+    "greeting": Route.GENERAL,
+    "self-info": Route.GENERAL,
+    "give-criteria": Route.MULTIMODAL,
+    "show-image": Route.MULTIMODAL,
+    "give-description": Route.MULTIMODAL,
+    "show-more": Route.MULTIMODAL,
+    "show-orientation": Route.MULTIMODAL,
+    "show-similar": Route.MULTIMODAL,
+    "goes-with": Route.INTENTION_AWARE,
+    "ask-attribute": Route.INTENTION_AWARE,
+    "suited-for": Route.INTENTION_AWARE,
+    "celebrity": Route.INTENTION_AWARE,
+    "filter-results": Route.MULTIMODAL,
+    "sort-results": Route.MULTIMODAL,
+    "switch-synset": Route.GENERAL,
+    "buy": Route.GENERAL,
+    "exit": Route.GENERAL,
+}
+"""UniTranSeR's Table 1, in its order."""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A product, scene or video. Attribute names are lower-case; `colour` is spelt so."""
+
+    id: str
+    title: str = ""
+    type: str = ""
+    price: float | None = None
+    images: tuple[str, ...] = ()  # Paths or URLs, the main picture first.
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    video: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A key and the value that a turn gave it."""
+
+    key: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Triple:
+    """A fact. The relations `match` and `celebrity` mark style tips and celebrities' tastes."""
+
+    head: str
+    relation: str
+    tail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """What one speaker said and showed."""
+
+    speaker: Speaker
+    text: str = ""
+    images: tuple[str, ...] = ()  # In display order.
+    items: tuple[Item, ...] = ()  # The list that this turn puts on the screen.
+    slots: tuple[Slot, ...] = ()
+    intentions: tuple[str, ...] = ()
+    # Labels, never model input:
+    negatives: tuple[str, ...] = ()  # Pictures that would have been wrong to show.
+    entities: tuple[str, ...] = ()  # Knowledge values that the text states.
+    selected: tuple[str, ...] = ()  # Ids of the items meant.
+    carried: tuple[Slot, ...] = ()  # Slots that hold after this turn.
+
+
+@dataclass(frozen=True, slots=True)
+class Dialog:
+    """A conversation, with the facts that hold in it alone."""
+
+    id: str
+    turns: tuple[Turn, ...]
+    facts: tuple[Triple, ...] = ()
+
+    def before(self, turn: int) -> "Dialog":
+        """The dialog as it stood when `turn` was about to be spoken."""
+        return dataclasses.replace(self, turns=self.turns[:turn])

@@ -1,0 +1,1 @@
+"""What each model trains on: its batches, losses, predictions and metrics."""
