@@ -1,0 +1,70 @@
+"""Decodes pictures as a viewer would show them: upright, in RGB, on white."""
+
+import io
+import os
+import warnings
+
+from etils import epath
+from PIL import ExifTags, Image, ImageOps
+
+from jaxdlg.errors import InputError
+
+Source = str | os.PathLike[str]
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+MAX_BYTES = 64 * 2**20
+MAX_PIXELS = 80_000_000
+
+
+def read(path: Source, limit: int = MAX_BYTES) -> bytes:
+    """A picture or video file's bytes."""
+    try:
+        file = epath.Path(path)
+        if not 0 < (length := file.stat().length) <= limit:  # Pipes and devices have no length.
+            size = f"over the limit of {limit >> 20} MiB" if length else "empty"
+            raise InputError(f"{path}: the file is {size}")
+        return file.read_bytes()
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def decode(data: bytes, name: Source, at_least: int | None = None) -> Image.Image:
+    """The picture in `data`, or an InputError that starts with `name`.
+
+    With `at_least`, a large JPEG is decoded at a half, quarter or eighth of its size, keeping
+    that many pixels a side. `info["full_size"]` is always the upright width and height in full.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of odd metadata, and of size.
+            picture = Image.open(io.BytesIO(data), formats=FORMATS)
+            width, height = picture.size
+            if width * height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+                width, height = height, width
+            if at_least:
+                picture.draft("RGB", (at_least, at_least))
+            shown = _on_white(ImageOps.exif_transpose(picture))
+    except Image.DecompressionBombError:
+        raise InputError(f"{name}: the picture has over {MAX_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        raise InputError(f"{name}: not a picture in one of {', '.join(FORMATS)}") from None
+    except Exception as error:  # Pillow's decoders raise many kinds on damaged files.
+        raise InputError(f"{name}: broken picture ({error})") from error
+    shown.info = {"full_size": (width, height)}
+    return shown
+
+
+def load(path: Source, at_least: int | None = None) -> Image.Image:
+    """Reads and decodes a picture file."""
+    return decode(read(path), path, at_least)
+
+
+def _on_white(picture: Image.Image) -> Image.Image:
+    if picture.mode.startswith("I;16"):  # `convert` would clip these, not scale them.
+        picture = picture.convert("I").point(lambda value: value / 257).convert("L")
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("RGB")
