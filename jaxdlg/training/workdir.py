@@ -1,0 +1,215 @@
+"""A run's folder: its settings, assets and best weights. Reading it needs no task and no data."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from etils import epath
+from ml_collections import ConfigDict
+
+from jaxdlg import config as configs
+from jaxdlg.errors import InputError
+
+VERSION = 1
+CONFIG, WEIGHTS, ASSETS = "config.json", "weights.safetensors", "assets"
+_OURS = (WEIGHTS, ASSETS, "checkpoints", "metrics.jsonl", "results.json", "report.html")
+
+
+def is_remote(path: epath.Path) -> bool:
+    return "://" in os.fspath(path)
+
+
+def locate(path: epath.PathLike) -> epath.Path:
+    """The absolute form of a folder or an object store's address."""
+    path = epath.Path(path)
+    return path if is_remote(path) else path.expanduser().resolve()
+
+
+def write_whole(path: epath.Path, content: bytes | str) -> None:
+    """Replaces a file so that a crash or a full disk leaves the old one."""
+    data = content.encode() if isinstance(content, str) else content
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if is_remote(path):
+        path.write_bytes(data)  # An object appears whole or not at all.
+        return
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(f"{path} could not be written: {error.strerror}") from error
+
+
+def _record(workdir: epath.Path) -> dict[str, Any]:
+    path = workdir / CONFIG
+    if not path.exists():
+        raise InputError(f"{workdir} is not a workdir: it has no {CONFIG}")
+    try:
+        record = json.loads(path.read_bytes())
+        version, _ = record["version"], record["config"]["task"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by jaxdlg") from None
+    if version != VERSION:
+        raise InputError(f"{path} has format {version}, but this jaxdlg reads format {VERSION}")
+    return record
+
+
+def _tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _tuples(inner) for key, inner in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def load_config(workdir: epath.PathLike) -> ConfigDict:
+    """The settings that the workdir was last trained with."""
+    return ConfigDict(_tuples(_record(locate(workdir))["config"])).lock()
+
+
+def load_assets(workdir: epath.PathLike) -> dict[str, bytes]:
+    """The task's files, by name."""
+    folder = locate(workdir) / ASSETS
+    files = sorted(folder.iterdir()) if folder.exists() else []
+    return {path.name: path.read_bytes() for path in files if not path.name.startswith(".")}
+
+
+def save_assets(workdir: epath.Path, assets: Mapping[str, bytes]) -> None:
+    for name, content in assets.items():
+        write_whole(workdir / ASSETS / name, content)
+
+
+def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested dictionaries from names like `encoder/query/kernel`."""
+    tree: dict[str, Any] = {}
+    for name, leaf in flat.items():
+        *folders, last = name.split("/")
+        node = tree
+        for folder in folders:
+            node = node.setdefault(folder, {})
+        node[last] = leaf
+    return tree
+
+
+def unnest(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `nest`."""
+    return configs.flatten(tree, "/")
+
+
+def _digest(arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(arrays[name].reshape(-1).view(np.uint8))
+    return digest.hexdigest()
+
+
+def save_params(workdir: epath.Path, params: Any, about: Mapping[str, Any]) -> None:
+    """Replaces the best weights. `about` comes back from `describe_params`."""
+    arrays = {name: np.asarray(leaf, order="C") for name, leaf in unnest(params).items()}
+    note = json.dumps({"version": VERSION, "sha256": _digest(arrays), **about})
+    write_whole(workdir / WEIGHTS, safetensors.numpy.save(arrays, {"jaxdlg": note}))
+
+
+def describe_params(workdir: epath.PathLike) -> dict[str, Any]:
+    """The best weights' `step` and dev `score`, from the file's header."""
+    path = locate(workdir) / WEIGHTS
+    if not path.exists():
+        raise InputError(f"{path.parent} has no trained weights yet")
+    try:
+        with path.open("rb") as file:
+            size = min(int.from_bytes(file.read(8), "little"), path.stat().length)
+            return json.loads(json.loads(file.read(size))["__metadata__"]["jaxdlg"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged; remove it and run training again") from None
+
+
+def load_params(workdir: epath.PathLike) -> dict[str, Any]:
+    """The best weights, as nested dictionaries of NumPy arrays."""
+    _record(locate(workdir))
+    about, path = describe_params(workdir), locate(workdir) / WEIGHTS
+    try:
+        arrays = safetensors.numpy.load(path.read_bytes())
+    except safetensors.SafetensorError:
+        arrays = {}
+    if _digest(arrays) != about["sha256"]:
+        raise InputError(f"{path} is damaged; remove it and run training again")
+    return nest(arrays)
+
+
+def save_config(workdir: epath.Path, config: ConfigDict, fingerprint: str | None) -> None:
+    record = {"version": VERSION, "fingerprint": fingerprint, "config": config.to_dict()}
+    write_whole(workdir / CONFIG, json.dumps(record, indent=2) + "\n")
+
+
+def create(
+    workdir: epath.PathLike, config: ConfigDict, assets: Mapping[str, bytes], params: Any
+) -> None:
+    """Writes a workdir around weights from elsewhere. It can be served and evaluated."""
+    folder = locate(workdir)
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty; choose a new folder")
+    save_assets(folder, assets)
+    save_params(folder, params, {"step": 0, "score": None})
+    save_config(folder, config, None)
+
+
+def _identity(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that make a run what it is. Where the data lies is not among them."""
+    return {
+        key: value
+        for key, value in configs.flatten(json.loads(json.dumps(settings))).items()
+        if key.partition(".")[0] in ("task", "seed", "model", "data") and not key.endswith("dir")
+    }
+
+
+def _refuse(workdir: epath.Path, cause: str) -> InputError:
+    return InputError(f"{workdir} {cause}. Nothing in it was changed; choose another --workdir")
+
+
+def check_settings(workdir: epath.Path, config: ConfigDict, mode: str) -> None:
+    """Refuses a workdir that belongs to another model, or to something else altogether."""
+    if workdir.exists() and not workdir.is_dir():
+        raise InputError(f"{workdir} is a file, but a workdir is a folder")
+    if mode == "train" and not (workdir / CONFIG).exists():
+        for name in _OURS:
+            if (workdir / name).exists():
+                raise _refuse(workdir, f"has {name} but no {CONFIG}")
+        return
+    record = _record(workdir)
+    old, new = _identity(record["config"]), _identity(config.to_dict())
+    changes = [
+        f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
+        for key in sorted(old | new)
+        if old.get(key) != new.get(key)
+    ]
+    if old["task"] != new["task"]:
+        raise _refuse(workdir, f"holds a different model: {old['task']}, not {new['task']}")
+    if changes:
+        more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
+        raise _refuse(workdir, f"holds a different run: {'; '.join(changes[:3])}{more}")
+    if mode == "train" and record["fingerprint"] is None:
+        raise _refuse(workdir, "holds imported weights, which cannot be resumed")
+    if mode == "eval":
+        describe_params(workdir)
+
+
+def check_data(workdir: epath.Path, fingerprint: str, assets: Mapping[str, bytes]) -> None:
+    """Refuses other data. Imported weights have no fingerprint, so their assets must match."""
+    if not (workdir / CONFIG).exists():
+        return
+    record = _record(workdir)
+    if record["fingerprint"] is None:
+        same = assets.items() <= load_assets(workdir).items()
+    else:
+        same = record["fingerprint"] == fingerprint
+    if not same:
+        source = record["config"]["data"]["dir"]
+        then = f" ({source}, as it was then)" if source else ""
+        raise _refuse(workdir, f"was trained on different data{then}")
