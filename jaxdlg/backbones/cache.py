@@ -14,7 +14,6 @@ from jaxdlg import paths
 from jaxdlg.errors import InputError
 
 VERSION = 1
-CHUNK = 64  # Sources in memory at once.
 Source = TypeVar("Source")
 
 
@@ -46,14 +45,18 @@ class FeatureCache:
         read: Callable[[Source], bytes],
         compute: Callable[[list[tuple[bytes, Source]]], Iterable[np.ndarray | InputError]],
         label: str,
+        chunk: int = 64,
     ) -> Iterator[np.ndarray | InputError]:
-        """Each source's array or error, in order. `compute` sees only content that is new."""
+        """Each source's array or error, in order. `compute` sees only content that is new.
+
+        At most `chunk` sources are in memory at once.
+        """
         total = len(sources) if hasattr(sources, "__len__") else None  # type: ignore[arg-type]
         remaining = iter(sources)
         with tqdm.tqdm(desc=label, total=total, delay=3, disable=None, leave=False) as progress:
-            while chunk := list(itertools.islice(remaining, CHUNK)):
-                yield from self._chunk(chunk, read, compute)
-                progress.update(len(chunk))
+            while some := list(itertools.islice(remaining, chunk)):
+                yield from self._chunk(some, read, compute)
+                progress.update(len(some))
 
     def _chunk(
         self,

@@ -15,7 +15,7 @@ from jaxdlg.models.layers import DType, matmul
 
 
 class Conv(nn.Module):
-    """A convolution with PyTorch's symmetric padding, as one matrix product over its windows.
+    """A convolution with PyTorch's symmetric padding, as a matrix product for each tap.
 
     On CPUs, XLA's matrix products use bfloat16 instructions and its convolutions do not.
     """
@@ -39,13 +39,10 @@ class Conv(nn.Module):
                 x, kernel, (stride, stride), padding, dimension_numbers=numbers
             )
         x = jnp.pad(x, [(0, 0), *padding, (0, 0)])
-        windows = [
-            x[:, top : top + height : stride, left : left + width : stride]
-            for top in range(size)
-            for left in range(size)
-        ]
-        kernel = kernel.reshape(-1, self.features)
-        return bias + matmul(jnp.concatenate(windows, axis=-1), kernel, self.dtype)
+        for top, left in np.ndindex(size, size):
+            shifted = x[:, top : top + height : stride, left : left + width : stride]
+            bias = bias + matmul(shifted, kernel[top, left], self.dtype)
+        return bias
 
 
 class ResNet(nn.Module):

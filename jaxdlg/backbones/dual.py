@@ -1,0 +1,224 @@
+"""Dual encoders, which put texts and pictures in one space: SigLIP, CLIP and ALBEF."""
+
+import functools
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, UInt8
+from PIL import Image, ImageOps
+
+from jaxdlg import device
+from jaxdlg.backbones import hub, pictures, pretrained, videos
+from jaxdlg.backbones.batching import encode_rows
+from jaxdlg.backbones.cache import FeatureCache
+from jaxdlg.backbones.pictures import Source
+from jaxdlg.backbones.tower import Tower
+from jaxdlg.errors import InputError
+from jaxdlg.models.layers import unit
+
+SIGLIP = "google/siglip-base-patch16-224"
+ALBEF_CHECKPOINT = "ALBEF.pth"
+FRAMES = 7
+MAX_CHARACTERS = 2000  # Far more than a tower's 64 to 77 tokens hold.
+Side = Literal["text", "picture"]
+Result = np.ndarray | InputError
+_BATCH = {"text": 16, "picture": 4}
+_CLIP_MEAN, _CLIP_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+_ALBEF_LENGTH = 30
+
+
+class DualEncoder:
+    """A frozen encoder with a cache. Weights are read only once something is not in the cache.
+
+    Embeddings have length one. With `top` above 0, the methods give instead the states that enter
+    that many last stages, from which `finish` goes on with weights that may be trained.
+    """
+
+    def __init__(self, model: str = SIGLIP, dtype: str = "auto") -> None:
+        """`model` is a hub name or a folder."""
+        self.model, self.dtype = model, device.resolve_dtype(dtype)
+        if Path(model, ALBEF_CHECKPOINT).is_file():
+            self.family, self.identity = "albef", hub.identity(model, ALBEF_CHECKPOINT)
+        else:
+            self.family = hub.settings(model).get("model_type")
+            if self.family not in ("siglip", "clip", "albef"):
+                raise InputError(f"{model}: of type {self.family}, not siglip, clip or albef")
+            self.identity = hub.identity(model)
+        self._compiled: dict[tuple[Side, int], Callable[[np.ndarray], Array]] = {}
+
+    def texts(
+        self, texts: Sequence[str], top: int = 0, keep: bool = True
+    ) -> Float[np.ndarray, "texts *length width"]:
+        """Embeds texts. Without `keep` the cache is left alone, as suits what users say."""
+
+        def compute(jobs: Iterable[tuple[bytes, str]]) -> list[Result]:
+            return self._encode("text", top, jobs, lambda _, text: self.tokens([text]))
+
+        def content(text: str) -> bytes:
+            return self.tokens([text]).tobytes()
+
+        if keep:
+            rows = list(self._cache("text", top).stream(texts, content, compute, "texts"))
+        else:
+            rows = compute((b"", text) for text in texts)
+        return np.concatenate(rows, dtype=np.float16 if top else np.float32)  # type: ignore[arg-type]
+
+    def pictures(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
+        """For each file its error, or float16 [views, width]: the whole, then the `windows`."""
+
+        def prepare(data: bytes, name: Source) -> np.ndarray:
+            return self.pixels(pictures.decode(data, name, at_least=2 * self.side))[None]
+
+        def compute(jobs: list[tuple[bytes, Source]]) -> list[Result]:
+            rows = self._encode("picture", top, jobs, prepare)
+            return [row if isinstance(row, InputError) else row[0] for row in rows]
+
+        return self._cache("picture", top).stream(paths, pictures.read, compute, "pictures")
+
+    def videos(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
+        """For each file its error, or what `pictures` gives for each of `FRAMES` frames."""
+
+        def prepare(data: bytes, name: Source) -> np.ndarray:
+            return np.stack([self.pixels(frame) for frame in videos.frames(data, name, FRAMES)])
+
+        compute = functools.partial(self._encode, "picture", top, prepare=prepare)
+        read = functools.partial(pictures.read, limit=videos.MAX_BYTES)
+        return self._cache("video", top, FRAMES).stream(paths, read, compute, "videos", chunk=4)
+
+    def tokens(self, texts: Sequence[str]) -> Int[np.ndarray, "texts length"]:
+        """Ids padded with -1 to the trained length, on which SigLIP's embeddings depend."""
+        length = self._tokenizer.truncation["max_length"]
+        ids = np.full((len(texts), length), -1, np.int32)
+        for row, text in zip(ids, texts, strict=True):
+            readable = text[:MAX_CHARACTERS].lower().encode(errors="replace").decode()
+            found = self._tokenizer.encode(readable).ids
+            row[: len(found)] = found
+        return ids
+
+    def pixels(self, picture: Image.Image) -> UInt8[np.ndarray, "side side 3"]:
+        """CLIP keeps the middle square; the others squeeze the whole picture into one."""
+        size, bicubic = (self.side, self.side), Image.Resampling.BICUBIC
+        if self.family == "clip":
+            return np.asarray(ImageOps.fit(picture, size, bicubic))
+        return np.asarray(picture.resize(size, bicubic))
+
+    @property
+    def side(self) -> int:
+        spec = self._towers["picture"][0].spec
+        return spec.grid * spec.patch
+
+    @property
+    def windows(self) -> Bool[np.ndarray, "views tokens"]:
+        """The tokens of the whole picture, then of nine overlapping squares of half its side."""
+        spec = self._towers["picture"][0].spec
+        span, line = (spec.grid + 1) // 2, np.arange(spec.grid)
+        starts = np.linspace(0, spec.grid - span, 3).round()[:, None]
+        bands = (starts <= line) & (line < starts + span)
+        squares = (bands[:, None, :, None] & bands[None, :, None, :]).reshape(9, -1)
+        squares = np.pad(squares, ((0, 0), (spec.positions - spec.grid**2, 0)))
+        return np.vstack([np.ones(spec.positions, bool), squares])
+
+    def top_params(self, side: Side, top: int) -> pretrained.Params:
+        """The float32 weights that `finish` needs."""
+        tower, params = self._towers[side]
+        if not 0 < top <= tower.spec.stages:
+            raise InputError(f"{self.model}: cannot unfreeze {top} of {tower.spec.stages} layers")
+        names = [f"layers_{tower.spec.stages - 1 - i}" for i in range(top)]
+        names += ["final_norm", "projection"] + ["first"] * (tower.spec.pooling == "probe")
+        return {name: params[name] for name in names if name in params}
+
+    def finish(
+        self, side: Side, params: Any, states: Array, top: int, ids: Array | None = None
+    ) -> Float[Array, "batch *views width"]:
+        """Embeddings from `states`. Texts need their `ids` too."""
+        if ids is None:
+            allowed, place, windows = None, jnp.zeros(len(states), int), jnp.asarray(self.windows)
+        else:
+            allowed, place, windows = self._text_masks(ids)
+        arguments = states.astype(jnp.float32), allowed, place, windows, top
+        tower = self._towers[side][0]
+        views: Any = tower.apply({"params": params}, *arguments, method="upper")
+        return unit(views if ids is None else views[:, 0])
+
+    def forward(self, side: Side, params: Any, inputs: Array, top: int = 0) -> Array:
+        """Embeddings or states from `tokens` or `pixels`, in float32 and without the cache."""
+        ids = allowed = None
+        if side == "text":
+            ids, allowed = inputs, self._text_masks(inputs)[0]
+            inputs = jnp.where(ids < 0, 1, ids)  # SigLIP sees its padding, which is token 1.
+        elif self.family == "siglip":
+            inputs = inputs / 127.5 - 1
+        else:
+            inputs = (inputs / 255 - jnp.array(_CLIP_MEAN)) / jnp.array(_CLIP_STD)
+        tower = self._towers[side][0]
+        states: Any = tower.apply({"params": params}, inputs, allowed, top=top or 1, method="lower")
+        return states if top else self.finish(side, params, states, 1, ids)
+
+    def params(self, side: Side) -> pretrained.Params:
+        """All of a tower's weights, in float32."""
+        return self._towers[side][1]
+
+    def _text_masks(self, ids: Array) -> tuple[Array | None, Array, Array]:
+        """What tokens may see, which one is pooled, and what that one sees."""
+        real = (ids >= 0)[:, None]
+        if self.family == "siglip":
+            return None, jnp.full(len(ids), ids.shape[1] - 1), jnp.ones_like(real)
+        if self.family == "clip":
+            return jnp.tri(ids.shape[1], dtype=bool), real.sum((1, 2)) - 1, real
+        return real, jnp.zeros(len(ids), int), real
+
+    def _cache(self, kind: str, *recipe: int) -> FeatureCache:
+        return FeatureCache("dual", kind, self.identity, str(self.dtype), *recipe)
+
+    def _encode(
+        self, side: Side, top: int, jobs: Iterable[tuple[bytes, Any]], prepare: Callable
+    ) -> list[Result]:
+        if (side, top) not in self._compiled:
+            rounded = jax.tree_util.tree_map_with_path(self._rounded, self.params(side))
+            forward = jax.jit(functools.partial(self.forward, side, top=top))
+            self._compiled[side, top] = functools.partial(forward, jax.device_put(rounded))
+        return encode_rows(jobs, prepare, self._compiled[side, top], _BATCH[side])
+
+    def _rounded(self, path: Any, array: np.ndarray) -> np.ndarray:
+        return array.astype(self.dtype) if path[-1].key == "kernel" else array
+
+    @functools.cached_property
+    def _tokenizer(self) -> Any:
+        length = _ALBEF_LENGTH
+        if self.family != "albef":
+            config = hub.settings(self.model).get("text_config", {})
+            length = config.get("max_position_embeddings", 77 if self.family == "clip" else 64)
+        tokenizer = hub.tokenizer(self.model)
+        tokenizer.enable_truncation(length)
+        return tokenizer
+
+    @functools.cached_property
+    def _towers(self) -> dict[Side, tuple[Tower, pretrained.Params]]:
+        if self.family == "albef":
+            text, picture = pretrained.load_albef(self.model, _albef_arrays(self.model))
+        else:
+            text, picture = pretrained.load_pair(self.model, hub.settings(self.model))
+        return {
+            "text": (Tower(text[0], self.dtype), text[1]),
+            "picture": (Tower(picture[0], self.dtype), picture[1]),
+        }
+
+
+def _albef_arrays(model: str) -> dict[str, np.ndarray]:
+    path = Path(model, ALBEF_CHECKPOINT)
+    if not path.is_file():
+        return hub.weights(model)
+    try:
+        import torch
+
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    except ImportError:
+        raise InputError(f"{path}: reading it needs PyTorch: pip install 'jaxdlg[torch]'") from None
+    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        raise InputError(f"{path}: not a checkpoint of plain tensors") from error
+    return {name: tensor.float().numpy() for name, tensor in saved.get("model", saved).items()}
