@@ -12,6 +12,7 @@ COMMANDS = {
     "score": "BLEU and NIST of replies against references",
     "select": "pick the items that utterances mean",
     "catalog": "show how a product file is understood",
+    "check": "find the bad lines in a file of dialogs",
 }
 
 

@@ -58,6 +58,7 @@ class Slot:
 
     key: str
     value: str
+    score: float = field(default=1.0, compare=False)  # The tagger's confidence.
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,8 @@ class Turn:
     items: tuple[Item, ...] = ()  # The list that this turn puts on the screen.
     slots: tuple[Slot, ...] = ()
     intentions: tuple[str, ...] = ()
+    wanted: tuple[str, ...] = ()  # Keys that the turn's intention has yet to fill.
+    mentioned: tuple[str, ...] = ()  # Ids of the items that a system turn speaks of, in order.
     # Labels, never model input:
     negatives: tuple[str, ...] = ()  # Pictures that would have been wrong to show.
     entities: tuple[str, ...] = ()  # Knowledge values that the text states.
@@ -93,7 +96,9 @@ class Dialog:
     id: str
     turns: tuple[Turn, ...]
     facts: tuple[Triple, ...] = ()
+    facts_from: int = 0  # The first turn that may know them, as after a database call.
 
     def before(self, turn: int) -> "Dialog":
         """The dialog as it stood when `turn` was about to be spoken."""
-        return dataclasses.replace(self, turns=self.turns[:turn])
+        facts = self.facts if turn >= self.facts_from else ()
+        return dataclasses.replace(self, turns=self.turns[:turn], facts=facts)

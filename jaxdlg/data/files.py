@@ -61,3 +61,12 @@ def require(folder: epath.Path, names: Iterable[str], corpus: str) -> None:
     """Refuses a folder that lacks one of a corpus's files."""
     if missing := [name for name in names if not (folder / name).exists()]:
         raise InputError(f"{folder} is not {corpus}: it lacks {', '.join(missing)}")
+
+
+def find_folder(given: epath.PathLike, name: str, names: Iterable[str], corpus: str) -> epath.Path:
+    """The folder `name` inside `given`, or else `given` itself. It must hold `names`."""
+    folder = epath.Path(given).expanduser()
+    if (folder / name).is_dir():
+        folder /= name
+    require(folder, names, corpus)
+    return folder

@@ -19,11 +19,8 @@ _ENTITIES = "kvret_entities.json"
 
 def read(folder: epath.PathLike) -> Corpus:
     """Reads GLMP's `KVR` folder, or the folder that holds it."""
-    root = epath.Path(folder)
-    if (root / "KVR").is_dir():
-        root /= "KVR"
     names = [*_SPLITS.values(), _ENTITIES]
-    files.require(root, names, "GLMP's KVR folder")
+    root = files.find_folder(folder, "KVR", names, "GLMP's KVR folder")
     return Corpus(
         fingerprint=files.fingerprint(root / name for name in names),
         dialogs={

@@ -1,5 +1,6 @@
 """Reads JSON, JSON Lines and Google Merchant XML into tables."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,12 @@ _GOOGLE = "{http://base.google.com/ns/1.0}"
 
 def read_json(path: Path) -> Table:
     """Reads an object a line, a list of objects, or an object with such a list as `products`."""
-    text = files.read_text(path).lstrip()
-    lines = [line for line in map(str.strip, text.split("\n", 1)) if line]
+    lines = [*itertools.islice(filter(None, map(str.strip, files.read_lines(path))), 2)]
     records: Iterable[tuple[int, Any]]
-    if len(lines) > 1 and text[0] == "{" and (lines[0][-1] == "}" or lines[1][0] == "{"):
+    if len(lines) > 1 and lines[0][0] == "{" and (lines[0][-1] == "}" or lines[1][0] == "{"):
         records = files.read_json_lines(path)
     else:
-        content = files.read_json(path) if text else []
+        content = files.read_json(path) if lines else []
         if isinstance(content, dict):
             content = content.get("products", content.get("items", content))
         records = enumerate(content if isinstance(content, list) else [content], start=1)

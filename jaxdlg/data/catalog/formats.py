@@ -23,7 +23,7 @@ _TOLD = CORE | {
     *("category", "currency", "description", "summary", "status", "brand", "colour", "material"),
     *("size", "gender", "age_group", "pattern", "tags", "url", "availability", "condition"),
 }
-_OPTION = re.compile(r"option_?\d+_(name|value)|.*attribut.*")
+_OPTION = re.compile(r"option_?\d+_(name|value)|.*att?ribut.*")
 _OPTION_NAME = re.compile(r"(^|_)(name|nombre|nom)(_|$)")
 _OPTION_VALUE = re.compile(r"(^|_)(value|valor|valeur|wert)")
 _WOO_TYPE = re.compile(
@@ -128,6 +128,9 @@ def _group_shopify(rows: list[Row], catalog: Catalog) -> Products:
 
 
 def _group_woo(rows: list[Row], catalog: Catalog) -> Products:
+    if "published" not in catalog.columns.values():
+        reason = "drafts cannot be told apart without --column published=HEADING"
+        catalog.notes.append(Skipped(reason, "the header"))
     own, variations = [], []
     for row in rows:
         _clean_woo(row)
@@ -185,6 +188,8 @@ def _group_plain(rows: list[Row], catalog: Catalog) -> Products:
             continue
         seen.add(content)
         if not key:
+            if "id" in catalog.columns.values() and "title" in cells:
+                catalog.notes.append(Skipped("made an id for a row without one", row.place))
             # From the content, so that ids outlast sorting, repricing and new rows.
             name = f"{cells.get('title', '')}\n{cells.get('images', '')}"
             key = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]

@@ -12,6 +12,8 @@ from jaxdlg.data.catalog.pictures import Locator
 from jaxdlg.record import Item
 
 _PROSE = ("description", "summary")
+_FIRST = ("brand", "colour", "material", "pattern", "size", "gender")
+_LAST = ("currency", "tags", "keywords", "url", *_PROSE)
 _HIDDEN = re.compile(r"<(script|style)\b.*?(</\1>|\Z)|<!--.*?(-->|\Z)", re.DOTALL | re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(a|b|i|u|em|strong|span|sub|sup)\b[^<>]*>", re.IGNORECASE)
 _TAG = re.compile(r"</?[a-z!][^<>]*>", re.IGNORECASE)
@@ -57,8 +59,14 @@ def merge(key: str, rows: list[Row], pricer: Pricer, locate: Locator) -> Item:
         type=_type(values),
         price=offers[0].price if offers else None,
         images=tuple(dict.fromkeys(images)),
-        attributes=attributes,
+        attributes={field: attributes[field] for field in sorted(attributes, key=_usefulness)},
     )
+
+
+def _usefulness(field: str) -> tuple[int, str]:
+    """What shoppers ask about first and prose last, whatever the order of the columns."""
+    order = (*_FIRST, "", *_LAST)
+    return order.index(field if field in order else ""), field
 
 
 def _tidy(text: str) -> str:

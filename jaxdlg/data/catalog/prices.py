@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 CURRENCY_CODES = (
@@ -62,4 +63,5 @@ def currency_of_column(name: str) -> str:
 
 
 def _match(text: str) -> re.Match[str] | None:
-    return _PRICE.fullmatch(" ".join(text.split())) if len(text) < 50 else None
+    words = unicodedata.normalize("NFKC", text).split()
+    return _PRICE.fullmatch(" ".join(words)) if len(text) < 50 else None

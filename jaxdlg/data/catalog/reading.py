@@ -1,6 +1,7 @@
 """From a product file to a Catalog."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from jaxdlg.data.catalog.report import Catalog, tally
 from jaxdlg.data.corpus import Skipped
 from jaxdlg.errors import InputError
 
+_WHOLE = {"id", "sku", "group", "parent", "published", "in_stock"}
 _NOTHING = {"n/a", "#n/a", "na", "null", "nan", "-", "\u2013", "\u2014"}
 _JSON, _XML, _EXCEL = (".json", ".jsonl", ".ndjson"), (".xml", ".rss", ".atom"), (".xlsx", ".xlsm")
 
@@ -115,18 +117,23 @@ def _rows(table: tables.Table, fields: Mapping[int, str], catalog: Catalog) -> I
     pictures = sorted(
         (i for i, field in fields.items() if field == "images"), key=order.__getitem__
     )
-    for number, values in table.lines:
+    for number, values, width in table.lines:
         place = f"{unit} {number}"
         if values and max(values) >= len(table.header):
             reason = "more cells than the header has (a separator outside quotes?)"
             catalog.left_out.append(Skipped(reason, place))
             continue
+        if width and width < len(table.header):
+            catalog.notes.append(Skipped("fewer cells than the header has (cut off?)", place))
         kept = {
             i: text for i, text in values.items() if len(text) > 4 or text.lower() not in _NOTHING
         }
         cells = {fields[index]: text for index, text in kept.items() if index in fields}
         if "images" in cells:
             cells["images"] = "\n".join(kept[index] for index in pictures if index in kept)
+        for field in _WHOLE.intersection(cells):  # Data frames write 7 as 7.0.
+            if re.fullmatch(r"-?\d+\.0", cells[field]):
+                cells[field] = cells[field][:-2]
         if cells:
             yield Row(place, cells)
 

@@ -25,6 +25,7 @@ class Line(NamedTuple):
 
     number: int
     cells: dict[int, str]
+    width: int | None = None  # With the empty ones, where the format writes them.
 
 
 class Table(NamedTuple):
@@ -85,7 +86,7 @@ def _split(text: str, separator: str, path: Path) -> Iterator[Line]:
     number = 1
     try:
         for values in reader:
-            yield _line(number, values)
+            yield _line(number, values)._replace(width=len(values))
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {number}: {error}; is a quote left open?") from None
