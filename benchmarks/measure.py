@@ -1,0 +1,43 @@
+"""Timing, and counting of matrix products."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend import core
+
+from jaxdlg.models.layers import DType, matmul
+
+
+def interleaved(works: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, list[float]]:
+    """Seconds of each work, run by turns after one untimed round."""
+    times: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(repeats + 1):
+        for name, work in works.items():
+            start = time.perf_counter()
+            jax.block_until_ready(work())
+            times[name].append(time.perf_counter() - start)
+    return {name: seconds[1:] for name, seconds in times.items()}
+
+
+def matmul_peak(dtype: DType) -> float:
+    """The best FLOP/s of one large product."""
+    size = 2048 if jax.default_backend() == "cpu" else 8192
+    square = jnp.ones((size, size), dtype)
+    product = jax.jit(lambda x, y: matmul(x, y, dtype))
+    return 2 * size**3 / min(interleaved({"": lambda: product(square, square)}, 10)[""])
+
+
+def matmul_flops(jaxpr: core.Jaxpr) -> int:
+    """The FLOPs of all matrix products in a computation without loops."""
+    total = 0
+    for equation in jaxpr.eqns:
+        total += sum(map(matmul_flops, core.jaxprs_in_params(equation.params)))
+        if equation.primitive.name == "dot_general":
+            (contracted, _), _ = equation.params["dimension_numbers"]
+            left, result = (v.aval.shape for v in (equation.invars[0], equation.outvars[0]))  # type: ignore[attr-defined]
+            total += 2 * math.prod(result) * math.prod(left[axis] for axis in contracted)
+    return total

@@ -1,0 +1,1 @@
+"""Simulated shopping dialogs over any catalogue."""

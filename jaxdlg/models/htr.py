@@ -1,0 +1,100 @@
+"""The HTR decoder (section 3.3)."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxdlg.models import inputs
+from jaxdlg.models.embedders import Words
+from jaxdlg.models.layers import Dense, DType, TransformerLayer, layer_norm, same_segment
+from jaxdlg.models.recurrent import GRU
+from jaxdlg.record import Route
+
+
+class Hierarchy(nn.Module):
+    """The decoder's input for each kind of reply: f([CLS]), FC([CLS]; V_T), or that with V_I."""
+
+    dtype: DType
+
+    @nn.compact
+    def __call__(
+        self,
+        route: Int[Array, " examples"],
+        cls: Float[Array, "examples width"],
+        knowledge: Float[Array, "examples width"],
+        pointer: Float[Array, "examples width"],
+    ) -> Float[Array, "examples width"]:
+        width, route = cls.shape[-1], route[:, None]
+        aware = Dense(width, self.dtype, name="knowledge")(jnp.concatenate([cls, knowledge], -1))
+        pictures = Dense(width, self.dtype, name="pointer")(pointer)
+        return jnp.where(
+            route == Route.GENERAL, cls, aware + pictures * (route == Route.MULTIMODAL)
+        )
+
+
+class HTRDecoder(nn.Module):
+    """One causal stack for all kinds of reply. Its input vector is added at every place."""
+
+    words: Words
+    width: int
+    heads: int
+    depth: int
+    transformer: bool
+    dropout: float
+    dtype: DType
+
+    def setup(self) -> None:
+        settings = (self.width, self.heads, self.dropout, self.dtype)
+        if self.transformer:
+            self.layers = [TransformerLayer(*settings) for _ in range(self.depth)]
+        else:
+            self.gru = GRU(self.width, self.dtype)
+        self.norm = layer_norm()
+
+    def __call__(
+        self, replies: inputs.Replies, condition: Float[Array, "examples width"], forcing: bool
+    ) -> Float[Array, "places vocab"]:
+        """Eq. 1's logits. Without full `forcing`, a first pass guesses some of the inputs."""
+        previous = replies.targets
+        if not forcing:
+            states = self._states(previous, replies, condition)[replies.guessed]
+            guesses = jax.lax.stop_gradient(self.words.logits(states)).argmax(-1)
+            places = jnp.where(replies.guessed >= 0, replies.guessed, len(previous))
+            previous = previous.at[places].set(guesses, mode="drop")
+        return self.words.logits(self._states(previous, replies, condition))
+
+    def _states(self, targets: Array, replies: inputs.Replies, condition: Array) -> Array:
+        tokens = jnp.where(replies.position == 0, inputs.CLS, jnp.roll(targets, 1))
+        x = self.words(tokens, replies.position) + condition[replies.owner]
+        if not self.transformer:
+            return self.norm(self.gru(x, replies.owner))
+        allowed = jnp.tril(same_segment(replies.owner))
+        for layer in self.layers:
+            x = layer(x, allowed)
+        return self.norm(x)
+
+    def empty_cache(self, count: int, length: int) -> Any:
+        """The state of `count` replies before their first word."""
+        if not self.transformer:
+            return jnp.zeros((count, self.width))
+        return [(jnp.zeros((count, length, self.width)),) * 2] * self.depth
+
+    def step(
+        self,
+        cache: Any,
+        tokens: Int[Array, " replies"],
+        place: Int[Array, ""],
+        condition: Float[Array, "replies width"],
+    ) -> tuple[Float[Array, "replies vocab"], Any]:
+        """The logits of the word at `place`, given the word before it."""
+        x = self.words(tokens, place) + condition
+        if self.transformer:
+            cache = list(cache)
+            for index, layer in enumerate(self.layers):
+                x, cache[index] = layer.step(x, cache[index], place)
+        else:
+            x = cache = self.gru.step(x, cache)
+        return self.words.logits(self.norm(x)), cache

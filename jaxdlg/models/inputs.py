@@ -1,0 +1,103 @@
+"""The arrays that UniTranSeR reads: one pack of examples, laid end to end.
+
+An `owner` says which row of the enclosing structure a place belongs to; -1 is padding.
+"""
+
+import enum
+from typing import NamedTuple
+
+from jaxtyping import Array, Bool, Float, Int
+
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[TXT]", "[IMG]", "[KNG]", "[MASK]", "[URL]", "[EOS]")
+PAD, UNK, CLS, TXT, IMG, KNG, MASK, URL, EOS = range(len(SPECIAL_TOKENS))
+"""Table 7's tokens, and one that ends a reply."""
+
+SLICES = 4
+RELATION_TOKENS, TAIL_TOKENS, NAME_TOKENS = 3, 6, 16
+MAX_RANK = 10
+
+
+class Kind(enum.IntEnum):
+    """Kinds of triple. An utterance has one [KNG] token for each kind that it is linked to."""
+
+    ATTRIBUTE = 0
+    MATCH = 1
+    CELEBRITY = 2
+    PICTURE = 3
+
+
+class Entities(NamedTuple):
+    """Heads of triples: products, product types, celebrities, rows of a table."""
+
+    names: Int[Array, "*entities name"]  # The tokens of its name and values.
+    pictures: Float[Array, "*entities features"]  # Mean over slices; zeros without a picture.
+    ranks: Int[Array, " *entities"]  # Place in the list on the screen, from 1; else 0.
+
+
+class Triples(NamedTuple):
+    """The knowledge within the examples' reach."""
+
+    entities: Entities
+    head: Int[Array, " triples"]
+    tokens: Int[Array, "triples relation_and_tail"]
+    kind: Int[Array, " triples"]
+    owner: Int[Array, " triples"]
+
+
+class Utterances(NamedTuple):
+    """Utterances that are encoded side by side, each with at most one picture."""
+
+    speaker: Int[Array, " utterances"]  # 0 where there is none, 1 user, 2 system.
+    words: Int[Array, " words"]
+    word_position: Int[Array, " words"]
+    word_owner: Int[Array, " words"]
+    patches: Float[Array, "pictures slices features"]
+    geometry: Float[Array, "pictures slices 4"]  # Picture index, slice index, width, height.
+    picture_owner: Int[Array, " pictures"]
+    links: Bool[Array, "knowledge triples"]  # The triples behind each [KNG] token.
+    link_owner: Int[Array, " knowledge"]
+
+
+class Context(NamedTuple):
+    """All that a prediction may depend on. Row i of each round belongs to example i."""
+
+    rounds: tuple[Utterances, ...]  # Oldest first; short dialogs lack the early ones.
+    triples: Triples
+
+
+class Replies(NamedTuple):
+    """Target replies. A place is fed the previous place's target, or [CLS] at position 0."""
+
+    targets: Int[Array, " places"]
+    position: Int[Array, " places"]
+    owner: Int[Array, " places"]
+    guessed: Int[Array, " guesses"]  # Places whose successor is fed the model's guess; or -1.
+
+
+class Rankings(NamedTuple):
+    """For each example that shows pictures, the right candidate followed by wrong ones."""
+
+    candidates: Entities
+    present: Bool[Array, "rankings candidates"]
+    owner: Int[Array, " rankings"]
+
+
+class Corrupted(NamedTuple):
+    """Masked or mismatched copies of context utterances, and what was done to them."""
+
+    utterances: Utterances
+    masked_words: Int[Array, " masks"]  # Places in `words`; or -1.
+    true_words: Int[Array, " masks"]
+    masked_patches: Bool[Array, "pictures slices"]
+    matched: Int[Array, " utterances"]  # 1 true pair, 0 replaced picture, -1 not a pair.
+    alignment: Int[Array, "words slices"]  # Table T: 1 pull together, -1 push apart, 0 neither.
+
+
+class Targets(NamedTuple):
+    """What training adds to a context."""
+
+    intention: Int[Array, " examples"]  # -1 without a label.
+    route: Int[Array, " examples"]
+    replies: Replies
+    rankings: Rankings
+    corrupted: Corrupted

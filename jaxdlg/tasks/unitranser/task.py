@@ -1,0 +1,89 @@
+"""Joins UniTranSeR to a corpus."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+from jaxtyping import PRNGKeyArray
+from ml_collections import ConfigDict
+
+from jaxdlg.data.corpora import open_corpus
+from jaxdlg.data.corpus import Corpus
+from jaxdlg.data.cutting import Options
+from jaxdlg.data.prepare import prepare
+from jaxdlg.data.prepared import Split
+from jaxdlg.errors import InputError
+from jaxdlg.models.layers import DType
+from jaxdlg.models.unitranser import UniTranSeR, loss_weights
+from jaxdlg.tasks.base import Evaluation, Loss, Pack, Params, Runner
+from jaxdlg.tasks.unitranser import batches
+from jaxdlg.tasks.unitranser.corruption import Noise
+from jaxdlg.tasks.unitranser.evaluation import Evaluator
+
+WHOLE_PICTURES = (
+    "The corpus has whole-picture features only; they are repeated over the four slices."
+)
+
+
+def from_config(kind: type, settings: ConfigDict, **more: Any) -> Any:
+    """Builds a dataclass from those of the settings that are its fields."""
+    names = {field.name for field in dataclasses.fields(kind)}
+    return kind(**{name: value for name, value in settings.items() if name in names}, **more)
+
+
+class UniTranSeRTask:
+    """See `Task`."""
+
+    best_metric = "score"
+
+    def __init__(self, config: ConfigDict, dtype: DType, corpus: Corpus | None = None) -> None:
+        settings = config.model
+        if settings.width % (2 * settings.heads) or min(settings.hops, config.data.context) < 1:
+            raise InputError(
+                "model.width must be a multiple of twice model.heads, "
+                "and model.hops and data.context at least 1"
+            )
+        corpus = corpus or open_corpus(config.data)
+        prepared = prepare(corpus, from_config(Options, config.data))
+        routes = tuple(map(int, corpus.intentions.values()))
+        shape = {
+            "vocab_size": len(prepared.vocabulary),
+            "positions": config.data.max_words,
+            "routes": routes,
+            "features": prepared.means.shape[1],
+        }
+        self.model: UniTranSeR = from_config(UniTranSeR, settings, dtype=dtype, **shape)
+        self.train = batches.Training(
+            Split(prepared, "train"),
+            routes,
+            from_config(Noise, settings),
+            settings.teacher_forcing,
+            settings.catalog_negatives,
+        )
+        self.fingerprint = corpus.fingerprint
+        whole = WHOLE_PICTURES if prepared.about["whole_pictures"] else ""
+        self.notice = f"{corpus.notice} {whole}".strip()
+        self.assets = {
+            "tokenizer.json": prepared.vocabulary.stored.encode(),
+            "labels.json": json.dumps(shape | {"intentions": list(corpus.intentions)}).encode(),
+        }
+        self.splits = [name for name in ("dev", "test") if name in prepared.about["examples"]]
+        if "dev" not in self.splits:
+            raise InputError(f"{config.data.dir}: no usable dev example to choose a checkpoint on")
+        self.loss_weights = loss_weights(*settings.loss_weights)
+        self.rate_scales: Mapping[str, float] = {}
+        self.evaluator = Evaluator(self.model, corpus, self.train.split, config)
+
+    def init(self, key: PRNGKeyArray, pack: Pack) -> Params:
+        """See `Task`."""
+        return jax.jit(self.model.init)(key, *pack)["params"]
+
+    def losses(self, params: Params, pack: Pack, key: PRNGKeyArray) -> Mapping[str, Loss]:
+        """See `Task`."""
+        return self.model.apply({"params": params}, *pack, rngs={"dropout": key})
+
+    def evaluate(self, params: Params, split: str, runner: Runner, full: bool) -> Evaluation:
+        """See `Task`."""
+        return self.evaluator(params, split, runner, full)
