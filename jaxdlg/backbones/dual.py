@@ -1,6 +1,7 @@
 """Dual encoders, which put texts and pictures in one space: SigLIP, CLIP and ALBEF."""
 
 import functools
+import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ from jaxdlg.models.layers import unit
 SIGLIP = "google/siglip-base-patch16-224"
 ALBEF_CHECKPOINT = "ALBEF.pth"
 FRAMES = 7
+SQUARES = ((3, 1 / 2), (5, 1 / 4))  # Regions along a side, and the share of it that each spans.
 MAX_CHARACTERS = 2000  # Far more than a tower's 64 to 77 tokens hold.
 Side = Literal["text", "picture"]
 Result = np.ndarray | InputError
@@ -114,14 +116,16 @@ class DualEncoder:
 
     @property
     def windows(self) -> Bool[np.ndarray, "views tokens"]:
-        """The tokens of the whole picture, then of nine overlapping squares of half its side."""
+        """The tokens of the whole picture, then of the overlapping squares of each `SQUARES`."""
         spec = self._towers["picture"][0].spec
-        span, line = (spec.grid + 1) // 2, np.arange(spec.grid)
-        starts = np.linspace(0, spec.grid - span, 3).round()[:, None]
-        bands = (starts <= line) & (line < starts + span)
-        squares = (bands[:, None, :, None] & bands[None, :, None, :]).reshape(9, -1)
-        squares = np.pad(squares, ((0, 0), (spec.positions - spec.grid**2, 0)))
-        return np.vstack([np.ones(spec.positions, bool), squares])
+        line, rows = np.arange(spec.grid), [np.ones((1, spec.positions), bool)]
+        for count, share in SQUARES:
+            span = math.ceil(spec.grid * share)
+            starts = np.linspace(0, spec.grid - span, count).round()[:, None]
+            bands = (starts <= line) & (line < starts + span)
+            squares = (bands[:, None, :, None] & bands[None, :, None, :]).reshape(count**2, -1)
+            rows.append(np.pad(squares, ((0, 0), (spec.positions - spec.grid**2, 0))))
+        return np.vstack(rows)
 
     def top_params(self, side: Side, top: int) -> pretrained.Params:
         """The float32 weights that `finish` needs."""
@@ -172,8 +176,9 @@ class DualEncoder:
             return jnp.tri(ids.shape[1], dtype=bool), real.sum((1, 2)) - 1, real
         return real, jnp.zeros(len(ids), int), real
 
-    def _cache(self, kind: str, *recipe: int) -> FeatureCache:
-        return FeatureCache("dual", kind, self.identity, str(self.dtype), *recipe)
+    def _cache(self, kind: str, top: int, *recipe: object) -> FeatureCache:
+        recipe += () if top or kind == "text" else SQUARES
+        return FeatureCache("dual", kind, self.identity, str(self.dtype), top, *recipe)
 
     def _encode(
         self, side: Side, top: int, jobs: Iterable[tuple[bytes, Any]], prepare: Callable
