@@ -50,7 +50,8 @@ def _read_split(path: epath.Path) -> Iterator[Dialog | Skipped]:
 def _dialog(name: str, records: list[dict[str, Any]]) -> Dialog:
     """Rows arrive after the `api_call` and give its arguments away, so earlier turns lack them."""
     turns: list[Turn] = []
-    rows, arrival = [], 0
+    rows: list[dict[str, str]] = []
+    arrival = 0
     for record in records:
         if record["context"][:-1] != [turn.text for turn in turns]:
             raise ValueError("a record's context is not the records before it")

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from types import GenericAlias
 from typing import Any, TypeVar
 
 import pydantic
@@ -18,10 +19,10 @@ T = TypeVar("T")
 
 
 @functools.cache
-def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
+def _adapter(holder: Any) -> pydantic.TypeAdapter[Any]:
     # A dataclass takes these settings only from a type that holds it.
     config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-    return pydantic.TypeAdapter(tuple[kind], config=config)  # type: ignore[valid-type]
+    return pydantic.TypeAdapter(holder, config=config)
 
 
 def parse(kind: type[T], line: str, path: epath.PathLike, number: int) -> T:
@@ -34,8 +35,9 @@ def parse(kind: type[T], line: str, path: epath.PathLike, number: int) -> T:
         raise InputError(f"{place}: expected one JSON object a line")
     if (version := fields.pop("version", VERSION)) != VERSION:
         raise InputError(f"{place}: version is {version!r:.20}; this release reads {VERSION}")
+    adapter = _adapter(GenericAlias(tuple, kind))
     try:
-        return _adapter(kind).validate_python([_without_nulls(fields)])[0]
+        return adapter.validate_python([_without_nulls(fields)])[0]
     except RecursionError:
         raise InputError(f"{place}: nested too deeply") from None
     except pydantic.ValidationError as error:

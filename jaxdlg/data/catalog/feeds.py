@@ -78,7 +78,8 @@ def _local(tag: str) -> str:
 def _table(records: Iterable[tuple[int, Fields]]) -> Table:
     """A column for each name met; a name's several values go on lines of one cell."""
     indices: dict[str, int] = {}
-    header, lines = [], []
+    header: list[str] = []
+    lines = []
     for number, fields in records:
         values: dict[int, list[str]] = {}
         for name, text in fields:

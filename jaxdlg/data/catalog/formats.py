@@ -102,7 +102,7 @@ def _spread_options(row: Row, names: dict[str, str]) -> None:
 
     `names` keeps the options' names by number, since Shopify gives them on the first row only.
     """
-    values = {}
+    values: dict[str, str] = {}
     for field in [field for field in row.cells if _is_option(field)]:
         number = re.sub(r"\D", "", field)
         (names if _OPTION_NAME.search(field) else values)[number] = row.cells.pop(field)
