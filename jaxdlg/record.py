@@ -51,6 +51,12 @@ class Item:
     attributes: Mapping[str, str] = field(default_factory=dict)
     video: str | None = None
 
+    @property
+    def price_text(self) -> str:
+        """The price as it is written, or nothing."""
+        return "" if self.price is None else f"{self.price:.2f}".removesuffix(".00")
+    features: tuple[float, ...] = ()  # The caller's own embedding, in place of the pictures'.
+
 
 @dataclass(frozen=True, slots=True)
 class Slot:
@@ -82,6 +88,7 @@ class Turn:
     intentions: tuple[str, ...] = ()
     wanted: tuple[str, ...] = ()  # Keys that the turn's intention has yet to fill.
     mentioned: tuple[str, ...] = ()  # Ids of the items that a system turn speaks of, in order.
+    features: tuple[float, ...] = ()  # The caller's own embedding of the text.
     # Labels, never model input:
     negatives: tuple[str, ...] = ()  # Pictures that would have been wrong to show.
     entities: tuple[str, ...] = ()  # Knowledge values that the text states.
