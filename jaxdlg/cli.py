@@ -12,6 +12,9 @@ COMMANDS = {
     "score": "BLEU and NIST of replies against references",
     "select": "pick the items that utterances mean",
     "catalog": "show how a product file is understood",
+    "shop": "train an assistant for a catalogue, or give a trained one a new catalogue",
+    "chat": "talk to a shop's assistant in the terminal",
+    "serve": "put a shop's assistant on a web page and an HTTP API",
     "check": "find the bad lines in a file of dialogs",
 }
 

@@ -54,13 +54,16 @@ class Shop:
             if (version := index["version"]) == VERSION:
                 self.encoder: str = index["encoder"]
                 self.fingerprint: str = index["fingerprint"]
-                self.items = [Item(*row[:4], tuple(row[4]), row[5]) for row in index["items"]]
+                self.items = [
+                    Item(id, title, type, price, tuple(images), attributes)
+                    for id, title, type, price, images, attributes in index["items"]
+                ]
                 self.looks: Looks = np.load(self.folder / index["looks"], mmap_mode="r")
                 self.row = {self.items[i].id: i for i in range(len(self.looks))}
                 if len(self.row) != len(self.items):
                     raise ValueError
         except (ValueError, LookupError, TypeError, EOFError, FileNotFoundError):
-            raise InputError(f"{self.folder} is damaged; `jaxdlg shop` writes it anew") from None
+            raise InputError(f"{self.folder} is damaged; `jaxdlg shop FILE` rewrites it") from None
         if version != VERSION:
             raise InputError(f"{path} has format {version}, but this jaxdlg reads format {VERSION}")
 
@@ -71,6 +74,14 @@ class Shop:
             return None
         path = self.folder / PICTURES / names[view]
         return path if path.is_file() and not path.is_symlink() else None
+
+
+def is_store(folder: Path) -> bool:
+    """Whether a folder holds nothing but what `write_shop` leaves, finished or not."""
+    if not folder.is_dir():
+        return False
+    names = {path.name for path in (*folder.glob("[!.]*"), *folder.glob(f"{PICTURES}/[!.]*"))}
+    return all(map(STORED.fullmatch, names - {INDEX, PICTURES}))
 
 
 def write_shop(items: Sequence[Item], folder: Folder, encoder_name: str = SIGLIP) -> Shop:
@@ -146,9 +157,9 @@ def _commit(items: Sequence[Item], looks: Looks, folder: Path, encoder_name: str
     rows = [(i.id, i.title, i.type, i.price, i.images, dict(i.attributes)) for i in items]
     content = {"encoder": encoder_name, "looks": looks_name, "items": rows}
     fingerprint = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
-    index = json.dumps({"version": VERSION, "fingerprint": fingerprint, **content})
+    index = {"version": VERSION, "fingerprint": fingerprint, **content}
     _put(folder / looks_name, array.getbuffer())
-    _put(folder / INDEX, index.encode())
+    _put(folder / INDEX, json.dumps(index, ensure_ascii=False).encode(errors="replace"))
     used = {looks_name, *(name for item in items for name in item.images)}
     for path in (*folder.iterdir(), *folder.glob(f"{PICTURES}/*")):
         if path.name not in used and STORED.fullmatch(path.name):
