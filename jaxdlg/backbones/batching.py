@@ -1,11 +1,16 @@
 """Feeds a compiled encoder batches of one shape."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import tokenizers
+from jaxtyping import Float, Int
 
+from jaxdlg.backbones.cache import FeatureCache
 from jaxdlg.errors import InputError
+
+MAX_CHARACTERS = 2000  # Far more than a tower's tokens hold.
 
 
 def encode_rows(
@@ -41,3 +46,33 @@ def encode_rows(
         count if isinstance(count, InputError) else np.stack([next(encoded) for _ in range(count)])
         for count in counts
     ]
+
+
+def token_ids(
+    tokenizer: tokenizers.Tokenizer, texts: Sequence[str]
+) -> Int[np.ndarray, "texts length"]:
+    """Lower-cased texts' ids, padded with -1 to the length at which the tokenizer cuts."""
+    ids = np.full((len(texts), tokenizer.truncation["max_length"]), -1, np.int32)
+    for row, text in zip(ids, texts, strict=True):
+        found = tokenizer.encode(
+            text[:MAX_CHARACTERS].lower().encode(errors="replace").decode()
+        ).ids
+        row[: len(found)] = found
+    return ids
+
+
+def encode_ids(
+    ids: Int[np.ndarray, "texts length"],
+    encode: Callable[[np.ndarray], Any],
+    batch: int,
+    cache: FeatureCache | None,
+) -> Float[np.ndarray, "texts *shape"]:
+    """Encodes the rows that `cache` lacks. Without one they go singly, for the least delay."""
+
+    def compute(jobs: Iterable[tuple[bytes, np.ndarray]]) -> list[Any]:
+        return encode_rows(jobs, lambda _, row: row[None], encode, batch if cache else 1)
+
+    if cache is None:
+        return np.concatenate(compute((b"", row) for row in ids))
+    found: Iterable[Any] = cache.stream(ids, np.ndarray.tobytes, compute, "texts", chunk=8 * batch)
+    return np.concatenate(list(found))

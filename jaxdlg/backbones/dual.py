@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from jaxdlg import device
 from jaxdlg.backbones import hub, pictures, pretrained, videos
-from jaxdlg.backbones.batching import encode_rows
+from jaxdlg.backbones.batching import encode_ids, encode_rows, token_ids
 from jaxdlg.backbones.cache import FeatureCache
 from jaxdlg.backbones.pictures import Source
 from jaxdlg.backbones.tower import Tower
@@ -26,7 +26,6 @@ SIGLIP = "google/siglip-base-patch16-224"
 ALBEF_CHECKPOINT = "ALBEF.pth"
 FRAMES = 7
 SQUARES = ((3, 1 / 2), (5, 1 / 4))  # Regions along a side, and the share of it that each spans.
-MAX_CHARACTERS = 2000  # Far more than a tower's 64 to 77 tokens hold.
 Side = Literal["text", "picture"]
 Result = np.ndarray | InputError
 _BATCH = {"text": 16, "picture": 4}
@@ -57,18 +56,10 @@ class DualEncoder:
         self, texts: Sequence[str], top: int = 0, keep: bool = True
     ) -> Float[np.ndarray, "texts *length width"]:
         """Embeds texts. Without `keep` the cache is left alone, as suits what users say."""
-
-        def compute(jobs: Iterable[tuple[bytes, str]]) -> list[Result]:
-            return self._encode("text", top, jobs, lambda _, text: self.tokens([text]))
-
-        def content(text: str) -> bytes:
-            return self.tokens([text]).tobytes()
-
-        if keep:
-            rows = list(self._cache("text", top).stream(texts, content, compute, "texts"))
-        else:
-            rows = compute((b"", text) for text in texts)
-        return np.concatenate(rows, dtype=np.float16 if top else np.float32)  # type: ignore[arg-type]
+        encode = functools.partial(self._encode, "text", top)
+        cache = self._cache("text", top) if keep else None
+        rows = encode_ids(self.tokens(texts), encode, _BATCH["text"], cache)
+        return rows if top else rows.astype(np.float32)
 
     def pictures(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
         """For each file its error, or float16 [views, width]: the whole, then the `windows`."""
@@ -77,7 +68,7 @@ class DualEncoder:
             return self.pixels(pictures.decode(data, name, at_least=2 * self.side))[None]
 
         def compute(jobs: list[tuple[bytes, Source]]) -> list[Result]:
-            rows = self._encode("picture", top, jobs, prepare)
+            rows = self._encode_pictures(top, prepare, jobs)
             return [row if isinstance(row, InputError) else row[0] for row in rows]
 
         return self._cache("picture", top).stream(paths, pictures.read, compute, "pictures")
@@ -88,19 +79,13 @@ class DualEncoder:
         def prepare(data: bytes, name: Source) -> np.ndarray:
             return np.stack([self.pixels(frame) for frame in videos.frames(data, name, FRAMES)])
 
-        compute = functools.partial(self._encode, "picture", top, prepare=prepare)
+        compute = functools.partial(self._encode_pictures, top, prepare)
         read = functools.partial(pictures.read, limit=videos.MAX_BYTES)
         return self._cache("video", top, FRAMES).stream(paths, read, compute, "videos", chunk=4)
 
     def tokens(self, texts: Sequence[str]) -> Int[np.ndarray, "texts length"]:
         """Ids padded with -1 to the trained length, on which SigLIP's embeddings depend."""
-        length = self._tokenizer.truncation["max_length"]
-        ids = np.full((len(texts), length), -1, np.int32)
-        for row, text in zip(ids, texts, strict=True):
-            readable = text[:MAX_CHARACTERS].lower().encode(errors="replace").decode()
-            found = self._tokenizer.encode(readable).ids
-            row[: len(found)] = found
-        return ids
+        return token_ids(self._tokenizer, texts)
 
     def pixels(self, picture: Image.Image) -> UInt8[np.ndarray, "side side 3"]:
         """CLIP keeps the middle square; the others squeeze the whole picture into one."""
@@ -113,6 +98,11 @@ class DualEncoder:
     def side(self) -> int:
         spec = self._towers["picture"][0].spec
         return spec.grid * spec.patch
+
+    @property
+    def picture_width(self) -> int:
+        """Of a picture's states."""
+        return self._towers["picture"][0].spec.width
 
     @property
     def windows(self) -> Bool[np.ndarray, "views tokens"]:
@@ -137,11 +127,18 @@ class DualEncoder:
         return {name: params[name] for name in names if name in params}
 
     def finish(
-        self, side: Side, params: Any, states: Array, top: int, ids: Array | None = None
+        self,
+        side: Side,
+        params: Any,
+        states: Array,
+        top: int,
+        ids: Array | None = None,
+        regions: bool = True,
     ) -> Float[Array, "batch *views width"]:
         """Embeddings from `states`. Texts need their `ids` too."""
         if ids is None:
-            allowed, place, windows = None, jnp.zeros(len(states), int), jnp.asarray(self.windows)
+            allowed, place = None, jnp.zeros(len(states), int)
+            windows = jnp.asarray(self.windows if regions else self.windows[:1])
         else:
             allowed, place, windows = self._text_masks(ids)
         arguments = states.astype(jnp.float32), allowed, place, windows, top
@@ -180,14 +177,16 @@ class DualEncoder:
         recipe += () if top or kind == "text" else SQUARES
         return FeatureCache("dual", kind, self.identity, str(self.dtype), top, *recipe)
 
-    def _encode(
-        self, side: Side, top: int, jobs: Iterable[tuple[bytes, Any]], prepare: Callable
-    ) -> list[Result]:
+    def _encode_pictures(self, top: int, prepare: Callable, jobs: Iterable[Any]) -> list[Result]:
+        encode = functools.partial(self._encode, "picture", top)
+        return encode_rows(jobs, prepare, encode, _BATCH["picture"])
+
+    def _encode(self, side: Side, top: int, inputs: np.ndarray) -> Array:
         if (side, top) not in self._compiled:
             rounded = jax.tree_util.tree_map_with_path(self._rounded, self.params(side))
             forward = jax.jit(functools.partial(self.forward, side, top=top))
             self._compiled[side, top] = functools.partial(forward, jax.device_put(rounded))
-        return encode_rows(jobs, prepare, self._compiled[side, top], _BATCH[side])
+        return self._compiled[side, top](inputs)
 
     def _rounded(self, path: Any, array: np.ndarray) -> np.ndarray:
         return array.astype(self.dtype) if path[-1].key == "kernel" else array

@@ -1,0 +1,1 @@
+"""Dialogs and screens for context carryover: readers, candidates and synthetic data."""

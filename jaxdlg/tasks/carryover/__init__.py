@@ -1,0 +1,5 @@
+"""Multimodal context carryover as a task."""
+
+from jaxdlg.tasks.carryover.task import CarryoverTask as build
+
+__all__ = ["build"]
