@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 # Loaded on first use, so that `jaxdlg --help` does not wait for JAX.
-_PUBLIC = {"Selector": "jaxdlg.assistant.selector"}
+_PUBLIC = {"Assistant": "jaxdlg.assistant.assistant", "Selector": "jaxdlg.assistant.selector"}
 
 
 def __getattr__(name: str) -> Any:

@@ -55,6 +55,7 @@ class Item:
     def price_text(self) -> str:
         """The price as it is written, or nothing."""
         return "" if self.price is None else f"{self.price:.2f}".removesuffix(".00")
+
     features: tuple[float, ...] = ()  # The caller's own embedding, in place of the pictures'.
 
 

@@ -107,7 +107,7 @@ class Cutter:
         asked = ""
         texts = self.vocabulary.encode([turn.text for turn in turns])
         for index, (turn, words) in enumerate(zip(turns, texts, strict=True)):
-            start = len(tokens)
+            start, known = len(tokens), rows if index >= dialog.facts_from else []
             tokens += [*words, EOS][:most] if words else []
             shown = [pictured[name] for name in turn.images[:MAX_RANK]]
             usable = [pair for pair in shown if any(pair)]
@@ -119,7 +119,7 @@ class Cutter:
                 label = asked if turns[index - 1].speaker == "user" else own or asked
                 first = max(len(utterances) - self.options.context, 0)
                 context = utterances[first:]
-                reach = self._memory(screen, context, named[first:], len(rows))
+                reach = self._memory(screen, context, named[first:], len(known))
                 wrong = dict.fromkeys(pictured[n] for n in turn.negatives[:NEGATIVES_TRIED])
                 negatives = [p for p in wrong if any(p) and usable and p not in usable][:NEGATIVES]
                 examples.append(
@@ -147,7 +147,7 @@ class Cutter:
             end = start + min(len(words), most)
             for place, pair in enumerate(shown[: self.options.pictures_per_turn] or [(0, 0)]):
                 utterances.append(Utterance(start, end, _SPEAKERS[turn.speaker], *pair, place))
-                named.append(self._named(turn.text, rows))
+                named.append(self._named(turn.text, known))
 
         def table(values: Sequence[Sequence[int]], width: int) -> np.ndarray:
             return np.array(values, np.int32).reshape(-1, width)

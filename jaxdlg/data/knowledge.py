@@ -29,7 +29,7 @@ def product_entity(item: Item, most: int) -> Entity:
         for key, value in (("type", item.type), *item.attributes.items())
         if 0 < len(value) <= _LONGEST_VALUE and key != "currency"
     ]
-    price = [] if item.price is None else [("price", f"{item.price:g}")]
+    price = [] if item.price is None else [("price", item.price_text)]
     facts = facts[: most - len(price)]
     words = " ".join([value for _, value in facts] + [item.title]).lower().split()
     return Entity(" ".join(dict.fromkeys(words)), facts + price)

@@ -7,9 +7,11 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import itertools
 import json
 import logging
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -97,8 +99,10 @@ def _vocabulary(folder: Path) -> Vocabulary:
     return Vocabulary((folder / "tokenizer.json").read_text(encoding="utf-8"))
 
 
-def _encode_products(folder: Path, survey: Path) -> jobs.Arrays:
-    entities = _unpacked(safetensors.numpy.load_file(survey)["entities"])
+def _encode_products(folder: Path, job: tuple[int, np.ndarray]) -> jobs.Arrays:
+    number, new = job
+    survey = safetensors.numpy.load_file(folder / "work" / "products" / f"{number}.safetensors")
+    entities = itertools.compress(_unpacked(survey["entities"]), new)
     return Knowledge.encode([Entity(*entity) for entity in entities], _vocabulary(folder))._asdict()
 
 
@@ -187,31 +191,30 @@ class _Preparation:
 
     def write_knowledge(self, vocabulary: Vocabulary, picture_of: NameIndex) -> int:
         """Entities are numbered: none, the products, then product types and celebrities."""
-        surveys = [
-            self.work / f"products/{i}.safetensors" for i in range(len(self.corpus.products))
-        ]
-        encode = functools.partial(_encode_products, self.folder)
-        parts = [Knowledge(**part) for part in jobs.run_all(encode, surveys, self.work / "facts")]
-        count = sum(len(part.names) for part in parts)
-        others = by_head(self.corpus.knowledge, self.options.facts_per_entity)
-        heads = {entity.name.lower(): index for index, entity in enumerate(others, count + 1)}
-        ends = [Knowledge.encode(some, vocabulary) for some in ([Entity("", [])], others)]
-        for name, array in Knowledge.join([ends[0], *parts, ends[1]])._asdict().items():
-            self.save(name, array)
-        products = np.zeros((count + 1, 2), np.int32)
-        views, owners, ids = [hashed([])], [hashed([])], []
-        for part in self.products():
-            rows = np.arange(len(part["main"])) + len(ids) + 1
-            products[rows, 0] = picture_of.find(part["main"])
-            products[rows, 1] = [heads.get(name, 0) for name in _unpacked(part["types"])]
+        ids: dict[str, int] = {}
+        new, types, mains, views, owners = [], [""], [np.zeros(1, int)], [hashed([])], [hashed([])]
+        for part in self.products():  # MMD may hold a product once for each of its views.
+            known = len(ids)
+            rows = np.array([ids.setdefault(i, len(ids) + 1) for i in _unpacked(part["ids"])], int)
+            new.append(rows > np.maximum.accumulate(np.append(known, rows))[:-1])
+            types += itertools.compress(map(sys.intern, _unpacked(part["types"])), new[-1])
+            mains.append(picture_of.find(part["main"][new[-1]]))
             views.append(part["views"])
             owners.append(rows.repeat(part["view_counts"]))
-            ids += _unpacked(part["ids"])
-        self.save("products", products)
+        encode = functools.partial(_encode_products, self.folder)
+        parts = jobs.run_all(encode, list(enumerate(new)), self.work / "facts")
+        others = by_head(self.corpus.knowledge, self.options.facts_per_entity)
+        heads = {entity.name.lower(): index for index, entity in enumerate(others, len(ids) + 1)}
+        none, last = (Knowledge.encode(some, vocabulary) for some in ([Entity("", [])], others))
+        table = Knowledge.join([none, *(Knowledge(**part) for part in parts), last])
+        for name, array in table._asdict().items():
+            self.save(name, array)
+        styles = [heads.get(name, 0) for name in types]
+        self.save("products", np.column_stack([np.concatenate(mains), styles]).astype(np.int32))
         self.save("product_of", NameIndex.of(np.concatenate(views), np.concatenate(owners)).table)
         jobs.write_whole(self.folder / "heads.json", json.dumps(heads).encode())
-        jobs.write_whole(self.folder / "product_ids.json", json.dumps(ids).encode())
-        return count
+        jobs.write_whole(self.folder / "product_ids.json", json.dumps(list(ids)).encode())
+        return len(ids)
 
     def write_dialogs(self) -> dict[str, int]:
         """Builds the dataset, and beside it each example's place and sizes."""

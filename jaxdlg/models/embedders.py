@@ -8,7 +8,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import inputs
-from jaxdlg.models.layers import Dense, DType, layer_norm, matmul, unit
+from jaxdlg.models.layers import Dense, DType, identity, layer_norm, matmul, unit
+
+_PICTURE_SHARE = 0.25
+"""Of a head. At full weight, the model learns pictures by heart before it learns attributes."""
 
 
 def embedding(count: int, width: int, name: str | None = None) -> nn.Embed:
@@ -93,8 +96,8 @@ class KnowledgeEmbedder(nn.Module):
 
     def setup(self) -> None:
         self.rank = embedding(inputs.MAX_RANK + 1, self.width)
-        self.head = Dense(self.width, self.dtype)
-        self.relation = Dense(self.width, self.dtype, use_bias=False)
+        self.head = Dense(self.width, self.dtype, kernel_init=identity)
+        self.relation = Dense(self.width, self.dtype, use_bias=False, kernel_init=identity)
         self.key_norm, self.value_norm = layer_norm(), layer_norm()
 
     def __call__(self, triples: inputs.Triples) -> Memory:
@@ -115,4 +118,6 @@ class KnowledgeEmbedder(nn.Module):
     def _heads(self, entities: inputs.Entities) -> tuple[Array, Array]:
         pictures = self.images.whole(entities.pictures)
         rank = self.rank(entities.ranks) * math.sqrt(self.width)
-        return self.head(self.words.pooled(entities.names) + pictures + rank), pictures
+        return self.head(
+            self.words.pooled(entities.names) + _PICTURE_SHARE * pictures + rank
+        ), pictures

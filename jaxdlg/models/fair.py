@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import inputs
-from jaxdlg.models.layers import Dense, DType, layer_norm, masked_softmax, unit
+from jaxdlg.models.layers import Dense, DType, identity, layer_norm, masked_softmax, unit
 from jaxdlg.models.uts import Encoded
 
 SHARPNESS = 4.0
@@ -58,5 +58,5 @@ class QueryFusion(nn.Module):
     ) -> Float[Array, "examples width"]:
         *earlier, last = map(aligned_entities, encoded, rounds)
         entities = jnp.concatenate([last, sum(earlier)], -1) if earlier else last
-        fused = Dense(self.width, self.dtype, name="fuse")(entities)
+        fused = Dense(self.width, self.dtype, kernel_init=identity, name="fuse")(entities)
         return layer_norm("norm")(encoded[-1].cls + fused)

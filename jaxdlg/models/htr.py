@@ -14,6 +14,11 @@ from jaxdlg.models.recurrent import GRU
 from jaxdlg.record import Route
 
 
+def fed_tokens(replies: inputs.Replies) -> Int[Array, " places"]:
+    """Each place's input: the target before it, or [CLS] at the start of a reply."""
+    return jnp.where(replies.position == 0, inputs.CLS, jnp.roll(replies.targets, 1))
+
+
 class Hierarchy(nn.Module):
     """The decoder's input for each kind of reply: f([CLS]), FC([CLS]; V_T), or that with V_I."""
 
@@ -58,17 +63,16 @@ class HTRDecoder(nn.Module):
         self, replies: inputs.Replies, condition: Float[Array, "examples width"], forcing: bool
     ) -> Float[Array, "places vocab"]:
         """Eq. 1's logits. Without full `forcing`, a first pass guesses some of the inputs."""
-        previous = replies.targets
         if not forcing:
-            states = self._states(previous, replies, condition)[replies.guessed]
+            states = self._states(replies, condition)[replies.guessed]
             guesses = jax.lax.stop_gradient(self.words.logits(states)).argmax(-1)
-            places = jnp.where(replies.guessed >= 0, replies.guessed, len(previous))
-            previous = previous.at[places].set(guesses, mode="drop")
-        return self.words.logits(self._states(previous, replies, condition))
+            places = jnp.where(replies.guessed >= 0, replies.guessed, len(replies.targets))
+            fed = jnp.asarray(replies.targets).at[places].set(guesses, mode="drop")
+            replies = replies._replace(targets=fed)
+        return self.words.logits(self._states(replies, condition))
 
-    def _states(self, targets: Array, replies: inputs.Replies, condition: Array) -> Array:
-        tokens = jnp.where(replies.position == 0, inputs.CLS, jnp.roll(targets, 1))
-        x = self.words(tokens, replies.position) + condition[replies.owner]
+    def _states(self, replies: inputs.Replies, condition: Array) -> Array:
+        x = self.words(fed_tokens(replies), replies.position) + condition[replies.owner]
         if not self.transformer:
             return self.norm(self.gru(x, replies.owner))
         allowed = jnp.tril(same_segment(replies.owner))

@@ -70,6 +70,11 @@ class Dense(nn.Module):
         return y
 
 
+def identity(key: Array, shape: tuple[int, int], dtype: DType = jnp.float32) -> Array:
+    """A first kernel that passes its input through, or the sum of inputs laid side by side."""
+    return jnp.tile(jnp.eye(shape[1], dtype=dtype), (shape[0] // shape[1], 1))
+
+
 def layer_norm(name: str | None = None) -> nn.LayerNorm:
     """Layer normalisation with PyTorch's epsilon."""
     return nn.LayerNorm(epsilon=1e-5, name=name)

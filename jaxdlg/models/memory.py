@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxdlg.models.embedders import Memory
-from jaxdlg.models.layers import Dense, DType, layer_norm, masked_softmax
+from jaxdlg.models.layers import Dense, DType, identity, layer_norm, masked_softmax
 
 
 def knowledge_query(
@@ -50,7 +50,8 @@ class MultiHop(nn.Module):
     """Repeats the knowledge query.
 
     Departure: the next query is the last one plus what it read, not V_T alone, which would
-    forget what was asked for whenever the memory does not hold it.
+    forget what was asked for whenever the memory does not hold it. The maps on the way start as
+    the identity, so a word of the question finds the same word in a key from the first step.
     """
 
     hops: int
@@ -67,9 +68,9 @@ class MultiHop(nn.Module):
         width = query.shape[-1]
         total, weights = jnp.zeros_like(query), []
         for hop in range(self.hops):
-            asked = Dense(width, self.dtype, name=f"ask_{hop}")(query)
+            asked = Dense(width, self.dtype, kernel_init=identity, name=f"ask_{hop}")(query)
             value, attention = knowledge_query(asked, memory, allowed, focus)
-            update = Dense(width, self.dtype, name=f"update_{hop}")(value)
+            update = Dense(width, self.dtype, kernel_init=identity, name=f"update_{hop}")(value)
             query = layer_norm(f"norm_{hop}")(query + update)
             total += value
             weights.append(attention)

@@ -11,7 +11,7 @@ from jaxdlg.models import fair, inputs, uts
 from jaxdlg.models.decoding import Search, decode
 from jaxdlg.models.embedders import ImageEmbedder, KnowledgeEmbedder, Memory, Words
 from jaxdlg.models.htr import Hierarchy, HTRDecoder
-from jaxdlg.models.layers import MASKED, Dense, DType
+from jaxdlg.models.layers import MASKED, Dense, DType, identity
 from jaxdlg.models.losses import binary_cross_entropy, cross_entropy
 from jaxdlg.models.memory import MultiHop, image_pointer, picture_scores
 from jaxdlg.record import Route
@@ -84,7 +84,7 @@ class UniTranSeR(nn.Module):
         self.fusion = fair.QueryFusion(width, dtype)
         self.intention_hidden, self.intention_head = Dense(width, dtype), Dense(len(self.routes))
         self.reader = MultiHop(self.hops, dtype)
-        self.recommender = Dense(width, dtype)
+        self.recommender = Dense(width, dtype, kernel_init=identity)
         self.hierarchy = Hierarchy(dtype)
 
     def understand(

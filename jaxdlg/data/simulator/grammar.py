@@ -16,11 +16,11 @@ _SPLIT_OF = ("test", "test", "dev", *["train"] * 7)
 
 
 class Grammar:
-    """The templates of one of this package's files."""
+    """The templates of a file in a package."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, package: str = __package__) -> None:
         self.sections: dict[str, list[str]] = {}
-        text = importlib.resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+        text = importlib.resources.files(package).joinpath(name).read_text(encoding="utf-8")
         for line in text.splitlines():
             if line.startswith("["):
                 section = self.sections[line[1:-1]] = []

@@ -21,7 +21,7 @@ ORDINALS = (
 def value(item: Item, key: str) -> str:
     """An item's value as it is spoken: lower-case, the first of several, empty if unknown."""
     if key == "price":
-        return "" if item.price is None else f"{item.price:g}"
+        return item.price_text
     text = (item.type or "item") if key == "type" else item.attributes.get(key, "")
     return text.partition(";")[0].strip().lower()
 

@@ -1,0 +1,169 @@
+"""A decoder whose every word is either from its vocabulary or a whole value from its memory."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxdlg.models.embedders import Memory, Words
+from jaxdlg.models.htr import fed_tokens
+from jaxdlg.models.inputs import Replies
+from jaxdlg.models.layers import (
+    MASKED,
+    Dense,
+    Dropout,
+    DType,
+    TransformerLayer,
+    attend,
+    layer_norm,
+    same_segment,
+)
+from jaxdlg.models.memory import MultiHop
+
+
+class Clauses(NamedTuple):
+    """The sentences to be written, and the facts that each may state."""
+
+    act: Int[Array, " clauses"]
+    example: Int[Array, " clauses"]
+    relations: Float[Array, "facts encoder"]
+    values: Float[Array, "facts encoder"]
+    features: Float[Array, "facts features"]
+    head: Int[Array, " facts"]  # The candidate that the fact is about.
+    first: Int[Array, " facts"]  # The clause's first fact with the same value.
+    owner: Int[Array, " facts"]
+
+
+class Grounds(NamedTuple):
+    """What carryover hands the decoder."""
+
+    query: Float[Array, "examples width"]
+    words: Float[Array, "tokens width"]
+    word_owner: Int[Array, " tokens"]
+    candidates: Float[Array, "candidates width"]
+    carried: Float[Array, " candidates"]  # Logits.
+
+
+class Source(NamedTuple):
+    """All that stays the same while the clauses are written."""
+
+    condition: Float[Array, "clauses width"]
+    memory: Memory
+    pointers: Float[Array, "facts width"]
+    focus: Float[Array, "1 facts"]
+    allowed: Bool[Array, "clauses facts"]
+    groups: Float[Array, "facts facts"]  # From each fact to the first with its value.
+    copies: Float[Array, "facts width"]  # The input that follows a copy.
+    words: list[Memory]  # The dialog, for each layer; empty without grounds.
+    words_allowed: Bool[Array, "clauses tokens"] | None
+
+
+class CopyDecoder(nn.Module):
+    """A causal Transformer that hops over the memory at every word.
+
+    Words and values compete in one softmax. Facts with the same value pool their probability.
+    """
+
+    vocab_size: int
+    positions: int
+    acts: int
+    width: int
+    heads: int
+    depth: int
+    hops: int
+    dropout: float
+    dtype: DType
+
+    def setup(self) -> None:
+        width, dtype, depth = self.width, self.dtype, range(self.depth)
+        self.words = Words(self.vocab_size, self.positions, width, dtype)
+        self.act = nn.Embed(self.acts, width, embedding_init=nn.initializers.normal(1.0))
+        self.relation, self.value = Dense(width, dtype), Dense(width, dtype)
+        self.featuring, self.head = Dense(width), Dense(width, dtype)
+        self.key_hidden, self.key = Dense(2 * width, dtype), Dense(width, dtype)
+        self.pointer, self.copy_input = Dense(width, dtype), Dense(width, dtype)
+        self.layers = [TransformerLayer(width, self.heads, self.dropout, dtype) for _ in depth]
+        self.cross_norms = [layer_norm() for _ in depth]
+        self.cross_queries = [Dense(width, dtype) for _ in depth]
+        self.cross_memories = [Dense(2 * width, dtype, use_bias=False) for _ in depth]
+        self.reader, self.drop = MultiHop(self.hops, dtype), Dropout(self.dropout)
+        self.key_norm, self.value_norm, self.norm = layer_norm(), layer_norm(), layer_norm()
+
+    def source(self, clauses: Clauses, grounds: Grounds | None) -> Source:
+        """Embeds the memory. With `grounds`, each fact counts as much as its head is carried."""
+        condition, focus = self.act(clauses.act), jnp.zeros(len(clauses.owner))
+        keys = self.relation(clauses.relations) + self.featuring(clauses.features)
+        values = self.drop(self.value(clauses.values))
+        words, words_allowed = [], None
+        if grounds is not None:
+            condition += grounds.query[clauses.example]
+            keys += self.head(grounds.candidates)[clauses.head]
+            focus = nn.log_sigmoid(grounds.carried)[clauses.head]
+            words = [Memory(*jnp.split(f(grounds.words), 2, -1)) for f in self.cross_memories]
+            words_allowed = clauses.example[:, None] == grounds.word_owner
+        keys = self.key_norm(keys + self.key(nn.relu(self.key_hidden(keys + values))))
+        memory = Memory(keys, self.value_norm(values + keys))
+        groups = jax.nn.one_hot(clauses.first, len(keys))
+        pooled = groups.T @ memory.values / jnp.maximum(groups.sum(0), 1)[:, None]
+        allowed = jnp.arange(len(condition))[:, None] == clauses.owner
+        return Source(
+            condition,
+            memory,
+            self.pointer(keys),
+            focus[None],
+            allowed,
+            groups,
+            self.copy_input(pooled),
+            words,
+            words_allowed,
+        )
+
+    def __call__(
+        self, replies: Replies, clauses: Clauses, grounds: Grounds | None
+    ) -> Float[Array, "places vocab_and_facts"]:
+        """The logits of the target replies."""
+        source = self.source(clauses, grounds)
+        x = self._embed(fed_tokens(replies), replies.position, replies.owner, source)
+        for index, layer in enumerate(self.layers):
+            x = self._read_dialog(index, x, replies.owner, source)
+            x = layer(x, jnp.tril(same_segment(replies.owner)))
+        return self._logits(x, replies.owner, source)
+
+    def empty_cache(self, count: int, length: int) -> Any:
+        """The state of `count` clauses before their first word."""
+        return [(jnp.zeros((count, length, self.width)),) * 2] * self.depth
+
+    def step(
+        self, cache: Any, tokens: Array, place: Array, rows: Int[Array, " rows"], source: Source
+    ) -> tuple[Float[Array, "rows vocab_and_facts"], Any]:
+        """The logits at `place` of the clauses `rows`, given the token before it."""
+        x, cache = self._embed(tokens, place, rows, source), list(cache)
+        for index, layer in enumerate(self.layers):
+            x = self._read_dialog(index, x, rows, source)
+            x, cache[index] = layer.step(x, cache[index], place)
+        return self._logits(x, rows, source), cache
+
+    def _embed(self, tokens: Array, position: Array, rows: Array, source: Source) -> Array:
+        copied = tokens >= self.vocab_size
+        x = self.words(jnp.where(copied, 0, tokens), position) + source.condition[rows]
+        copies = source.copies[jnp.maximum(tokens - self.vocab_size, 0)]
+        return self.drop(x + copies * copied[:, None])
+
+    def _read_dialog(self, index: int, x: Array, rows: Array, source: Source) -> Array:
+        if source.words_allowed is None:
+            return x
+        query = self.cross_queries[index](self.cross_norms[index](x))
+        read, _ = attend(query, *source.words[index], source.words_allowed[rows], self.heads)
+        return x + self.drop(read)
+
+    def _logits(self, x: Array, rows: Array, source: Source) -> Array:
+        allowed = source.allowed[rows]
+        x = self.reader(self.norm(x), source.memory, allowed, source.focus).query
+        scores = x @ source.pointers.T * self.width**-0.5 + source.focus
+        scores = jnp.where(allowed, scores, MASKED)
+        top = jax.lax.stop_gradient(scores.max(-1, keepdims=True))
+        pooled = jnp.log(jnp.exp(scores - top) @ source.groups + 1e-20) + top
+        copies = jnp.where(allowed & (source.groups.diagonal() > 0), pooled, MASKED)
+        return jnp.concatenate([self.words.logits(x), copies], axis=-1)
