@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
+    parser.usage = "jaxdlg shop [FILE] [--workdir DIR] [options] [--config.KEY=V ...]"
     parser.epilog = "Given a trained workdir, it replaces the catalogue and trains nothing."
     add = parser.add_argument
     add("file", nargs="?", metavar="FILE", help="the catalogue (default: the built-in shop)")
