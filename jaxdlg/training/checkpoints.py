@@ -1,7 +1,10 @@
 """Orbax checkpoints: saved in the background, checked when read, restored on any mesh."""
 
+import functools
 import logging
+import os
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,16 +35,32 @@ def _inspect(state: State) -> tuple[UInt32[Array, ""], Bool[Array, ""]]:
     return checksum, finite
 
 
-def _first_line(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    return re.split(r"\n| \[", str(error))[0][:300] or type(error).__name__
+def _cause(error: Exception) -> str:
+    """The gist of an error. TensorStore's hold whole specifications, and an errno if one is due."""
+    text = str(error.__cause__ or error)
+    if code := re.search(r"os_error_code='(\d+)'", text):
+        return os.strerror(int(code[1]))
+    return re.split(r"\n| \[| in OCDBT", text)[0][:300] or type(error).__name__
+
+
+@functools.cache
+def _quieten_orbax() -> None:
+    """Orbax raises a failure once, but also prints it for each read or write that it abandons."""
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    usual = sys.unraisablehook
+
+    def hook(ignored: Any) -> None:
+        if not re.search("TensorStore|Event loop is closed", str(ignored.exc_value)):
+            usual(ignored)
+
+    sys.unraisablehook = hook
 
 
 class Checkpoints:
     """The folders `checkpoints/STEP` of a workdir. Every host makes every call."""
 
     def __init__(self, workdir: epath.Path, config: ConfigDict, mesh: Mesh) -> None:
+        _quieten_orbax()
         self._folder, self._config, self._mesh = workdir / "checkpoints", config, mesh
         self._orbax = ocp.AsyncCheckpointer(ocp.CompositeCheckpointHandler())
         self._saving: int | None = None
@@ -78,6 +97,13 @@ class Checkpoints:
         self.newest, self._saving = self._saving, None
         hosts.on_first(self._tidy)
 
+    def check(self) -> None:
+        """Raises at once if the save in progress has failed."""
+        try:
+            self._orbax.check_for_errors()
+        except Exception as error:
+            raise self._failed(error) from error
+
     def not_finite(self, what: str, step: int) -> hosts.SharedError:
         """The error that ends a run that has diverged."""
         self.wait()
@@ -88,16 +114,19 @@ class Checkpoints:
         damaged: dict[int, str] = {}
         for step in reversed(hosts.on_first(self._tidy)):
             try:
-                state, notes = self._read(self._folder / str(step))
+                state, about = self._read(self._folder / str(step))
                 cause = ""
             except (jax.errors.JaxRuntimeError, MemoryError, PermissionError):
                 raise  # These say nothing about the files.
             except Exception as error:  # Orbax and TensorStore raise many kinds.
-                cause = _first_line(error)
+                cause = _cause(error)
+            cause = max(hosts.gather(cause))  # Each host has read only its own shards.
+            if not cause and int(_inspect(state)[0]) != about["checksum"]:
+                cause = "its arrays do not match their checksum"
             if not cause:
                 hosts.on_first(lambda: self._set_aside(damaged))
                 self.newest = step
-                return step, state, notes
+                return step, state, about["notes"]
             damaged[step] = cause
         if damaged:
             causes = "; ".join(f"{self._folder / str(s)}: {cause}" for s, cause in damaged.items())
@@ -107,7 +136,10 @@ class Checkpoints:
         return None
 
     def _read(self, path: epath.Path) -> tuple[State, Mapping[str, Any]]:
-        about = self._orbax.restore(path, ocp.args.Composite(about=ocp.args.JsonRestore()))["about"]
+        """Reads through the handlers, which unlike a checkpointer wait for no other host."""
+        about = dict(ocp.JsonCheckpointHandler().restore(path / "about"))
+        if not {"version", "checksum", "notes"} <= about.keys():
+            raise ValueError("its description is incomplete")
         params = workdirs.nest(
             {
                 name: jax.ShapeDtypeStruct(shape, np.dtype(kind))
@@ -117,16 +149,12 @@ class Checkpoints:
         shardings = meshes.param_shardings(params, self._mesh, self._config.mesh.shard_params)
         params = jax.tree.map(lambda p, s: p.update(sharding=s), params, shardings)
         wanted = ocp.args.StandardRestore(State(params=params, mu=params, nu=params))
-        state = self._orbax.restore(path, ocp.args.Composite(state=wanted))["state"]
-        if int(_inspect(state)[0]) != about["checksum"]:
-            raise ValueError("its arrays do not match their checksum")
-        return state, about["notes"]
+        return ocp.StandardCheckpointHandler().restore(path / "state", args=wanted), about
 
     def _tidy(self) -> list[int]:
         """Removes what unfinished saves left and what is too old. Returns the steps, rising."""
-        self._folder.mkdir(parents=True, exist_ok=True)
         steps = []
-        for path in list(self._folder.iterdir()):
+        for path in list(self._folder.iterdir()) if self._folder.exists() else []:
             if ".orbax-checkpoint-tmp" in path.name:
                 path.rmtree()
             elif path.name.isdecimal():
@@ -155,4 +183,4 @@ class Checkpoints:
 
     def _failed(self, error: Exception) -> OSError:
         step, self._saving = self._saving, None
-        return OSError(f"step {step} could not be saved ({_first_line(error)}); {self._kept()}")
+        return OSError(f"step {step} could not be saved ({_cause(error)}); {self._kept()}")

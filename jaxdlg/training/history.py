@@ -3,7 +3,8 @@
 import contextlib
 import json
 import math
-import tempfile
+import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from clu import metrics
 from etils import epath
 
-from jaxdlg.training import hosts
+from jaxdlg.training import events, hosts
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.step import Figures
 
@@ -63,57 +64,46 @@ class History:
     def __init__(self, workdir: epath.Path, step: int) -> None:
         self._workdir, self._start = workdir, step
         self._writes, self._remote = hosts.is_first(), workdirs.is_remote(workdir)
-        self._board: Any = None
-        self._exits = contextlib.ExitStack()
-        self._lines: dict[str, list[dict[str, Any]]] = {TRAIN: [], DEV: []}
-        if self._writes:
-            for name in self._lines:
-                self._lines[name] = [x for x in read_lines(workdir, name) if x["step"] <= step]
-                self._rewrite(name)
+        self._events = f"tensorboard/events.out.tfevents.{time.time_ns() // 10**9}.{os.getpid()}"
+        self._contents: dict[str, bytearray] = {}
+        self._last: dict[str, int] = {}
+        for name in (TRAIN, DEV) if self._writes else ():
+            lines = [line for line in read_lines(workdir, name) if line["step"] <= step]
+            self._last[name] = lines[-1]["step"] if lines else -1
+            self._replace(f"{name}.jsonl", "".join(json.dumps(x) + "\n" for x in lines).encode())
 
     def has(self, name: str, step: int) -> bool:
-        return hosts.on_first(lambda: any(line["step"] == step for line in self._lines[name]))
+        return hosts.on_first(lambda: self._last[name] == step)
 
     def write(self, name: str, step: int, figures: Mapping[str, Any]) -> None:
-        if not self._writes:
+        """Adds a line, unless the step has one."""
+        if not self._writes or self._last[name] == step:
             return
-        values = plain(figures)
-        self._lines[name].append(line := {"step": step, **values})
-        if not self._remote:
-            with open(self._workdir / f"{name}.jsonl", "a") as file:
-                file.write(json.dumps(line) + "\n")
+        self._last[name], values = step, plain(figures)
+        self._append(f"{name}.jsonl", (json.dumps({"step": step, **values}) + "\n").encode())
+        if self._events not in self._contents:
+            self._replace(self._events, events.opening(self._start + 1))
         group = "train" if name == TRAIN else name
-        for key, value in values.items():
-            if value is not None:
-                self._tensorboard().add_scalar(f"{group}/{key}", value, step)
+        tagged = {f"{group}/{key}": value for key, value in figures.items()}
+        self._append(self._events, events.scalars(step, tagged))
 
     def flush(self) -> None:
         """Object stores cannot append, so their logs are uploaded whole, at each checkpoint."""
-        if self._board is None:
-            return
-        self._board.flush()
+        for name, content in self._contents.items() if self._remote else ():
+            workdirs.write_whole(self._workdir / name, bytes(content))
+
+    def _replace(self, name: str, content: bytes) -> None:
+        self._contents[name] = bytearray(content)
+        workdirs.write_whole(self._workdir / name, content)
+
+    def _append(self, name: str, content: bytes) -> None:
         if self._remote:
-            for name in self._lines:
-                self._rewrite(name)
-            for path in epath.Path(self._board.logdir).iterdir():
-                workdirs.write_whole(self._workdir / "tensorboard" / path.name, path.read_bytes())
-
-    def close(self) -> None:
-        with self._exits:
-            if self._board is not None:
-                self._board.close()
-                self.flush()
-
-    def _rewrite(self, name: str) -> None:
-        text = "".join(json.dumps(line) + "\n" for line in self._lines[name])
-        workdirs.write_whole(self._workdir / f"{name}.jsonl", text)
-
-    def _tensorboard(self) -> Any:
-        if self._board is None:
-            import tensorboardX  # Late, since it imports PyTorch wherever that is installed.
-
-            folder = str(self._workdir / "tensorboard")
-            if self._remote:
-                folder = self._exits.enter_context(tempfile.TemporaryDirectory())
-            self._board = tensorboardX.SummaryWriter(folder, purge_step=self._start + 1)
-        return self._board
+            self._contents[name] += content
+            return
+        try:
+            with open(self._workdir / name, "ab") as file:
+                file.write(content)
+        except OSError as error:
+            raise OSError(
+                f"{self._workdir / name} could not be written: {error.strerror}"
+            ) from error

@@ -88,19 +88,26 @@ def is_first() -> bool:
     return jax.process_index() == 0
 
 
+def gather(value: Result) -> list[Result]:
+    """Every host's JSON value, on every host. It waits as long as it takes, and uses no device."""
+    if jax.process_count() == 1:
+        return [value]
+    store, turn = distributed.global_state.client, next(_turns)
+    assert store is not None
+    store.key_value_set(f"jaxdlg/{turn}/{jax.process_index()}", json.dumps(value))
+    keys = (f"jaxdlg/{turn}/{rank}" for rank in range(jax.process_count()))
+    return [json.loads(store.blocking_key_value_get(key, _PATIENCE_MS)) for key in keys]
+
+
 def on_first(function: Callable[[], Result]) -> Result:
     """Runs `function` on the first host while the rest wait. All get its JSON result or error."""
     if jax.process_count() == 1:
         return function()
-    store, key = distributed.global_state.client, f"jaxdlg/{next(_turns)}"
-    assert store is not None
-    if is_first():
-        try:
-            outcome: dict[str, Any] = {"result": function()}
-        except (InputError, OSError) as error:
-            outcome = {"error": str(error)}
-        store.key_value_set(key, json.dumps(outcome))
-    outcome = json.loads(store.blocking_key_value_get(key, _PATIENCE_MS))
+    try:
+        outcome: dict[str, Any] = {"result": function() if is_first() else None}
+    except (InputError, OSError) as error:
+        outcome = {"error": str(error)}
+    outcome = gather(outcome)[0]
     if "error" in outcome:
         raise SharedError(outcome["error"])
     return outcome["result"]

@@ -69,8 +69,10 @@ def run(config: ConfigDict, place: epath.PathLike, mode: str) -> Results:
         if mode == "train":
             from jaxdlg.training.loop import Loop  # Evaluation needs no Orbax.
 
+            loop = Loop(task, config, workdir, runner)  # Its refusals come before any writing.
             hosts.on_first(lambda: _begin(workdir, config, task))
-            Loop(task, config, workdir, runner).run()
+            loop.run()
+            del loop  # Frees the optimiser's state.
         params = meshes.replicate(workdirs.load_params(workdir), meshes.make_mesh())
         evaluations = {split: task.evaluate(params, split, runner, True) for split in task.splits}
         return hosts.on_first(lambda: _finish(workdir, config, task, evaluations))

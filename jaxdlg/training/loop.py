@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def _signals() -> Iterator[list[int]]:
-    """Collects SIGTERM and SIGINT in place of dying. A second Ctrl-C does end the process."""
+    """Collects requests to stop in place of dying. A second Ctrl-C does end the process."""
     caught: list[int] = []
 
     def note(number: int, _: object) -> None:
@@ -36,7 +36,7 @@ def _signals() -> Iterator[list[int]]:
 
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGINT):
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
                 stack.callback(signal.signal, number, signal.signal(number, note))
         yield caught
 
@@ -60,7 +60,6 @@ class Loop:
             )
             self._step, notes = 0, {}
         self._window = history.Window(notes.get("window"))
-        self._history = history.History(workdir, self._step)
         self._since = self._step, time.perf_counter()
         _log.info(
             "%s parameters; %s examples, %s steps an epoch; packs of %s",
@@ -71,7 +70,11 @@ class Loop:
         )
 
     def run(self) -> None:
-        with contextlib.closing(self._history), _signals() as caught, logging_redirect_tqdm():
+        self._history = history.History(self._workdir, self._step)
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._history.flush)
+            stack.enter_context(logging_redirect_tqdm())
+            caught = stack.enter_context(_signals())
             # A kill may have come between a save and its scoring.
             if self._is_scored(self._step) and not self._history.has(history.DEV, self._step):
                 self._score()
@@ -79,6 +82,7 @@ class Loop:
             self._checkpoints.wait()
             if not stopped and not hosts.on_first((self._workdir / workdirs.WEIGHTS).exists):
                 self._score()
+            stopped = any(hosts.gather(bool(caught)))
         if stopped:
             raise Stopped(f"Stopped and saved at step {self._step}; the same command carries on.")
 
@@ -119,6 +123,7 @@ class Loop:
         for what, value in (("the loss", figures.loss), ("the gradient", figures.gradient_norm)):
             if not np.isfinite(value):
                 raise self._checkpoints.not_finite(what, step)
+        self._checkpoints.check()
         self._window.add(figures)
         if step % self._train.log_every == 0 or step == self._train.steps:
             (first, began), now = self._since, time.perf_counter()
@@ -137,8 +142,8 @@ class Loop:
         """Scores dev, and keeps the weights unless earlier ones did better."""
         task, began = self._task, time.perf_counter()
         params = meshes.replicate(self._state["params"], self._mesh)
-        figures = history.plain(task.evaluate(params, task.splits[0], self._runner, False).metrics)
-        score = figures[task.best_metric]
+        found = task.evaluate(params, task.splits[0], self._runner, False).metrics[task.best_metric]
+        score = float(found) if np.isfinite(found) else None
 
         def keep_if_best() -> None:
             exists = (self._workdir / workdirs.WEIGHTS).exists()
@@ -147,9 +152,6 @@ class Loop:
                 workdirs.save_params(self._workdir, params, {"step": self._step, "score": score})
 
         hosts.on_first(keep_if_best)
-        self._history.write(
-            history.DEV, self._step, {task.best_metric: np.nan if score is None else score}
-        )
-        shown = "undefined" if score is None else f"{score:.4g}"
-        _log.info("Step %d: %s %s %s", self._step, task.splits[0], task.best_metric, shown)
+        self._history.write(history.DEV, self._step, {task.best_metric: found})
+        _log.info("Step %d: %s %s %.4g", self._step, task.splits[0], task.best_metric, found)
         self._since = self._since[0], self._since[1] + time.perf_counter() - began

@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 _MEAN_COST = 256  # Each axis is scaled to this mean, which sets the precision of the search.
-_ROUNDS = 150
+_ROUNDS = 100
+_BUNDLES = 4096  # Packs in the coarse plan of a large split.
 _PAIRS = 2048  # A round's most swaps.
 _EXAMPLES_A_PLAN = 400_000  # A split gets fewer assignments than asked for beyond this in all.
 
@@ -59,11 +60,13 @@ def make_plan(
         rng = np.random.default_rng((seed, number, 0))
         ids = np.full(slots * packs * steps, -1, np.int32)
         ids[:count] = rng.permutation(count)
-        ids = ids.reshape(slots, packs, steps).T.reshape(-1, slots).copy()
+        ids = ids.reshape(slots, packs * steps).T.copy()
         if costs and slots > 1 and len(ids) > 1:
+            if len(ids) >= 4 * _BUNDLES:
+                _balance_bundles(ids, scaled, rng)
             _balance(ids, scaled, rng)
         fullest = np.maximum(fullest, _loads(ids, table).max(0))
-        made.append(ids.reshape(steps, packs, slots))
+        made.append(ids.reshape(packs, steps, slots).swapaxes(0, 1))
     capacity = {name: _round_up(int(most)) for name, most in zip(costs, fullest, strict=True)}
     return Plan(np.stack(made), capacity, seed)
 
@@ -76,6 +79,31 @@ def _round_up(size: int) -> int:
 
 def _loads(ids: Int[np.ndarray, "packs slots"], table: np.ndarray) -> np.ndarray:
     return sum(table.take(column, axis=0) for column in ids.T)  # type: ignore[return-value]
+
+
+def _balance_bundles(
+    ids: Int[np.ndarray, "packs slots"],
+    costs: Float[np.ndarray, "examples axes"],
+    rng: np.random.Generator,
+) -> None:
+    """A start for large splits: balances bundles of like examples, a swap serving many packs."""
+    size, axes = len(ids) // _BUNDLES, costs.shape[1]
+    cells = ids[: size * _BUNDLES].reshape(_BUNDLES, size, -1).swapaxes(1, 2)
+    whole = (cells >= 0).all(2)
+    members = cells[whole].ravel()
+    # Along a Z-order curve, which interleaves the bits of all axes, neighbours cost alike.
+    bits, levels = min(6, 32 // axes), np.arange(64)
+    spread = sum(((levels >> bit & 1) << bit * axes for bit in range(bits)), 0 * levels)
+    order = np.zeros(len(costs), np.int64)
+    for axis, cost in enumerate(costs.T):
+        order |= spread[cost.astype(np.int64) * 2**bits // (int(cost.max()) + 1)] << axis
+    places = np.sort(order[members] << 31 | np.arange(len(members))) & 2**31 - 1
+    bundles = rng.permuted(members[places].reshape(-1, size), axis=1)
+    coarse = np.full(whole.shape, -1)
+    coarse[whole] = rng.permutation(len(bundles))
+    means = np.rint(costs.take(bundles, axis=0).sum(1) / size)
+    _balance(coarse, np.pad(means, ((0, 1), (0, 0))), rng)
+    cells[whole] = bundles[coarse[whole]]
 
 
 def _balance(

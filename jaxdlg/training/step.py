@@ -1,5 +1,6 @@
 """The training step: one `jax.jit` over a mesh, for one device or many hosts."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypedDict
@@ -8,12 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.sharding import Mesh
+from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from jaxdlg.tasks.base import Loss, Pack, Params, Task
 from jaxdlg.training import mesh as meshes
+from jaxdlg.training import remat
 
 
 class State(TypedDict):
@@ -53,6 +55,17 @@ def first_state(params: Params, config: ConfigDict, mesh: Mesh) -> State:
     return State(params=filled(np.copy), mu=filled(np.zeros_like), nu=filled(np.zeros_like))
 
 
+def _weights(losses: Mapping[str, Loss]) -> dict[str, Array]:
+    return {name: jax.lax.stop_gradient(weight) for name, (_, weight) in losses.items()}
+
+
+def _add_up(gradient: Array, spec: PartitionSpec) -> Array:
+    """Sums over the devices, and leaves each the part that `spec` gives it."""
+    if not spec:
+        return jax.lax.psum(gradient, meshes.AXIS)
+    return jax.lax.psum_scatter(gradient, meshes.AXIS, scatter_dimension=len(spec) - 1, tiled=True)
+
+
 class Step:
     """AdamW on the task's total loss.
 
@@ -84,55 +97,62 @@ class Step:
         key = jax.random.fold_in(jax.random.key(seed), step)
         packs = jnp.arange(len(jax.tree.leaves(batch)[0]))
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, packs)
-        gradients, losses = self._gradients(constrain(state["params"], whole), batch, keys)
-        gradients = constrain(gradients, shardings["params"])
+        specs = jax.tree.map(lambda sharding: sharding.spec, shardings["params"])
+
+        def on_device(params: Params, batch: Pack, keys: PRNGKeyArray) -> tuple[Params, Any]:
+            gradients, losses = self._gradients(params, batch, keys)
+            return jax.tree.map(_add_up, gradients, specs), jax.lax.psum(losses, meshes.AXIS)
+
+        # Left to itself, the compiler exchanges a gradient once for each use of its parameter.
+        rows = PartitionSpec(meshes.AXIS)
+        gradients, losses = jax.shard_map(
+            on_device,
+            mesh=self._mesh,
+            in_specs=(whole.spec, rows, rows),
+            out_specs=(specs, whole.spec),
+            check_vma=False,
+        )(state["params"], batch, keys)
         norm = optax.tree.norm(gradients)
         state = self._update(state, gradients, norm, step, rate)
-        figures = Figures(self._total(losses, losses), losses, norm, stops.any())
+        figures = Figures(self._total(losses, _weights(losses)), losses, norm, stops.any())
         return constrain(state, shardings), constrain(figures, whole)
 
     def _losses(self, params: Params, batch: Pack, keys: PRNGKeyArray) -> dict[str, Loss]:
-        function = self._task.losses
-        if self._config.train.remat:
-            policy = jax.checkpoint_policies.dots_with_no_batch_dims_saveable
-            function = jax.checkpoint(function, policy=policy)
-        losses = jax.vmap(function, (None, 0, 0))(params, batch, keys)
+        with remat.by_layer() if self._config.train.remat else contextlib.nullcontext():
+            losses = jax.vmap(self._task.losses, (None, 0, 0))(params, batch, keys)
         return jax.tree.map(lambda x: x.sum(dtype=jnp.float32), dict(losses))
 
-    def _total(self, losses: Mapping[str, Loss], whole: Mapping[str, Loss]) -> Float[Array, ""]:
-        """The share of `losses` in the total loss of a batch that has the weights of `whole`."""
+    def _total(self, losses: Mapping[str, Loss], weights: Mapping[str, Array]) -> Float[Array, ""]:
+        """The share of `losses` in the total loss of a batch that has these `weights`."""
         total = jnp.zeros(())
         for name, factor in self._task.loss_weights.items():
             if factor and name in losses:
-                weight = whole[name][1]
-                total += factor * losses[name][0] / jnp.where(weight > 0, weight, 1)
+                total += factor * losses[name][0] / jnp.where(weights[name] > 0, weights[name], 1)
         return total
 
     def _gradients(
         self, params: Params, batch: Pack, keys: PRNGKeyArray
     ) -> tuple[Params, dict[str, Loss]]:
-        parts, devices = self._config.train.accumulate, self._mesh.size
+        """One device's share of the gradient and of the losses."""
+        parts = self._config.train.accumulate
         # Only the weights of this are used. They depend on the data alone, so XLA drops the model.
         whole = self._losses(params, batch, keys) if parts > 1 else None
 
         def objective(params: Params, part: tuple[Pack, PRNGKeyArray]) -> tuple[Array, Any]:
             losses = self._losses(params, *part)
-            return self._total(losses, whole or losses), losses
+            weights = jax.lax.psum(_weights(whole or losses), meshes.AXIS)
+            return self._total(losses, weights), losses
 
         gradient = jax.grad(objective, has_aux=True)
         if parts == 1:
             return gradient(params, (batch, keys))
 
-        def split(x: Array) -> Array:  # Each part takes packs from every device, so none move.
-            each = len(x) // (devices * parts)
-            x = x.reshape(devices, parts, each, *x.shape[1:]).swapaxes(0, 1)
-            return x.reshape(parts, devices * each, *x.shape[3:])
-
         def add(sums: Any, part: tuple[Pack, PRNGKeyArray]) -> tuple[Any, None]:
             return optax.tree.add(sums, gradient(params, part)), None
 
-        zeros = optax.tree.zeros_like((params, whole))
-        return jax.lax.scan(add, zeros, jax.tree.map(split, (batch, keys)))[0]
+        each = len(keys) // parts
+        split = jax.tree.map(lambda x: x.reshape(parts, each, *x.shape[1:]), (batch, keys))
+        return jax.lax.scan(add, optax.tree.zeros_like((params, whole)), split)[0]
 
     def _update(
         self, state: State, gradients: Params, norm: Array, step: Array, rate: Array

@@ -26,8 +26,17 @@ def is_remote(path: epath.Path) -> bool:
 
 def locate(path: epath.PathLike) -> epath.Path:
     """The absolute form of a folder or an object store's address."""
+    os.environ.setdefault("EPATH_USE_TF", "false")  # TensorFlow would take the GPUs' memory.
     path = epath.Path(path)
-    return path if is_remote(path) else path.expanduser().resolve()
+    if not is_remote(path):
+        return path.expanduser().resolve()
+    if not os.fspath(path).startswith("gs://"):
+        raise InputError(f"{path}: Orbax writes to gs:// only; mount other stores as a folder")
+    import fsspec.config
+
+    # Other hosts and TensorStore write here too, which a remembered listing would hide.
+    fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
+    return path
 
 
 def write_whole(path: epath.Path, content: bytes | str) -> None:
