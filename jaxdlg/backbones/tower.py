@@ -9,7 +9,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdlg.models.layers import Dense, Dropout, DType, attend
+from jaxdlg.models.layers import MASKED, Dense, Dropout, DType, attend
 
 ACTIVATIONS: Mapping[str, Callable[[Array], Array]] = {
     "gelu": functools.partial(nn.gelu, approximate=False),
@@ -69,25 +69,39 @@ class Layer(nn.Module):
         attention_norm = nn.LayerNorm(spec.epsilon, name="attention_norm")
         feed_norm = nn.LayerNorm(spec.epsilon, name="feed_norm")
         y = x if queries is None else queries
-        seen = asking = x
-        if spec.post_norm or self.probe:
-            asking = y
-        else:
+        seen, asking = x, y
+        if not (spec.post_norm or self.probe):
             seen = attention_norm(x)
             asking = seen if queries is None else attention_norm(y)
-        mixed, _ = attend(
-            dense(spec.width, name="query")(asking),
-            dense(spec.width, name="key")(seen),
-            dense(spec.width, name="value")(seen),
-            allowed,
-            spec.heads,
-        )
+        asking = dense(spec.width, name="query")(asking)
+        if queries is not None and queries.shape[-2] == 1 and not self.is_initializing():
+            mixed = self._attend_once(asking, seen, allowed)
+        else:
+            keys, values = (dense(spec.width, name=name)(seen) for name in ("key", "value"))
+            mixed, _ = attend(asking, keys, values, allowed, spec.heads)
         mixed = drop(dense(spec.width, name="out")(mixed))
         y = mixed if self.probe else y + mixed
         y = attention_norm(y) if spec.post_norm else y
         hidden = dense(spec.hidden, name="up")(y if spec.post_norm else feed_norm(y))
         y += drop(dense(spec.width, name="down")(ACTIVATIONS[spec.activation](hidden)))
         return feed_norm(y) if spec.post_norm else y
+
+    def _attend_once(self, query: Array, seen: Array, allowed: Array | None) -> Array:
+        """Attention for one query, with no key or value made for any token.
+
+        The key matrix is applied to the query, and the value matrix after the weighted sum, which
+        divides the work by a head's width. The softmax cancels the keys' bias.
+        """
+        key, value = (self.get_variable("params", name) for name in ("key", "value"))
+        heads = (self.spec.heads, self.spec.width // self.spec.heads)
+        split = query.reshape(*query.shape[:-2], *heads) * heads[1] ** -0.5
+        probes = jnp.einsum("...hd,whd->...hw", split, key["kernel"].reshape(-1, *heads))
+        scores = probes @ seen.swapaxes(-1, -2)
+        pooled = (
+            nn.softmax(scores if allowed is None else jnp.where(allowed, scores, MASKED)) @ seen
+        )
+        mixed = jnp.einsum("...hw,whd->...hd", pooled, value["kernel"].reshape(-1, *heads))
+        return mixed.reshape(query.shape) + value["bias"]
 
 
 class Tower(nn.Module):

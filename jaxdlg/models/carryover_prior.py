@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.layers import MASKED
 
-LEAST_MARGIN = 2.0
+MARGINS = 2.0, 5.0  # How far below the best score one of several items may lie.
 
 
 def item_logits(
@@ -20,13 +20,13 @@ def item_logits(
     """The log-odds that each item is meant. `support` is the log-odds that any is.
 
     Where one item is meant, the items share that chance by a softmax. Where `several` are, each
-    has it in full if its score is nearer the best than the worst, or all but the best.
+    has it in full if its score is nearer the best than the worst, within `MARGINS`.
     """
     member = (segments == jnp.arange(len(support))[:, None]) & is_item
     own = jnp.minimum(segments, len(support) - 1)
     shown = jnp.where(member, scores, MASKED)
     best, worst = shown.max(-1), jnp.where(member, scores, -MASKED).min(-1)
-    bar = best - jnp.maximum(LEAST_MARGIN, (best - worst) / 2)
+    bar = best - jnp.clip((best - worst) / 2, *MARGINS)
     one = scores - jax.nn.logsumexp(shown, axis=-1)[own]
     chance = jnp.where(several[own], jax.nn.log_sigmoid(scores - bar[own]), one)
     chance = jnp.minimum(chance + jax.nn.log_sigmoid(support)[own], -1e-6)

@@ -48,7 +48,7 @@ _DEAR = re.compile(
     r"\b(?:(?:dear|prici)(?:er|est)|mo(?:re|st) expensive|highe(?:r|st)[ -]priced?)\b"
 )
 _ANCHOR = re.compile(r"\b(?:than|like|similar to) (?:the )?$")
-_SEVERAL = re.compile(r"\bones\b|^(?:all|both|every(?:thing)?)\b(?! \w+$)|^(?:both|every) ")
+_ALL = re.compile(r"(?:all|both|every(?:thing)?)\b")
 _NOTHING = re.compile(r"(?:none|neither|nothing)(?: (?:of|one)\b.*|,.*| thanks?.*)?\W*")
 _FILLER = re.compile(
     rf"\b(?:{_THING}|the|a|an|that|this|these|those|it|them|of|and|or|on|in|is|are|which|please|i"
@@ -81,7 +81,9 @@ def parse(utterance: str, count: int) -> Reference:
     text = _LEAD.sub("", text, count=1)
     if _NOTHING.fullmatch(text):
         return Reference(nothing=True)
-    several = bool(_SEVERAL.search(text))
+    # "Both talking on phones" and "all black" describe one picture.
+    brief = len(content(text)) <= 2 and not re.fullmatch(r"all \w+\W*", text)
+    several = "ones" in _WORD.findall(text) or bool(brief and _ALL.match(text))
     price = -1 if _CHEAP.search(text) else 1 if _DEAR.search(text) else 0
     text = _DEAR.sub("", _CHEAP.sub("", text))
     several |= bool(re.match(r"(?:all|everything)(?: of them)? (?:but|except)\b", text))

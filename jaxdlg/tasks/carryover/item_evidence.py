@@ -1,7 +1,10 @@
 """What speaks for each item of a screen: similarities (the paper's Figure 8), words and places."""
 
+import functools
+import itertools
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -51,13 +54,18 @@ WEIGHTS = {
     "mentioned_last": 0.0,
     "mentioned_with": 0.0,
     "mention_words": 2.0,
-    "earlier_words": 0.0,
+    "request_words": 0.0,
+    "earlier_words": 0.0,  # The user's turn before this one, against titles
+    "earlier_mention_words": 0.0,  # and against the system's words.
 }
 PAPER_FEATURES = 4
 SCALE = 30.0
 FLOOR = -0.01  # SigLIP's cosine under which a phrase is more likely about something else.
 SURE = 8.0
 MOST_COMPARED = 256  # Items; `lookalike` compares all pairs.
+_JOINT = re.compile(
+    r"(?:[,;.?]| and| or| as well as| plus) (?=(?:an?|the|this|that|another|there)\b)", re.I
+)
 _LARGE = slice(1, 1 + SQUARES[0][0] ** 2)
 
 
@@ -130,7 +138,7 @@ def gather(
     pictured = [whole for whole in wholes if whole is not None]
     if 2 < len(pictured) <= MOST_COMPARED:
         compare("lookalike", np.array(pictured).T, wholes, lambda row: np.sort(row)[-2] / 3)
-    found |= _written(case, reference) | _mentions(case, reference)
+    found |= _written(case, reference) | _mentions(case)
     if wanted is not None:
         triples = zip(wholes, titles, facts, strict=True)
         found["blank"] = np.array([all(part is None for part in parts) for parts in triples])
@@ -160,26 +168,26 @@ def _suits(cosines: np.ndarray) -> list[float]:
     return [np.log(np.exp(70 * cosines.astype(float)).mean()) / 70, cosines.mean()]
 
 
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in references.content(" ".join(words(text)))}
+@functools.lru_cache(maxsize=2**14)
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(w.removesuffix("s") for w in references.content(" ".join(words(text))))
 
 
-def _shared(said: str, texts: Sequence[set[str]]) -> np.ndarray:
+def _shared(said: str, texts: Sequence[Set[str]]) -> np.ndarray:
     """For each text, the words of `said` that it has, each counting less the more texts have it."""
     stems = _stems(said)
     counts = Counter(word for text in texts for word in text & stems)
-    totals = [sum(sorted(counts[word] ** -0.5 for word in text & stems)) for text in texts]
+    totals = [sum(counts[word] ** -0.5 for word in sorted(text & stems)) for text in texts]
     return np.array(totals) / max(1, len(stems)) ** 0.5
 
 
 def _written(case: Case, reference: Reference) -> dict[str, np.ndarray]:
     items, places = case.items, range(len(case.items))
     texts = [_stems(f"{item.title} {metadata(item)}") for item in items]
-    before = next((t.text for t in reversed(case.turns[:-1]) if t.speaker == "user"), "")
     return {
         "shared_words": _shared(reference.wanted, texts),
         "unwanted_words": _shared(reference.unwanted, texts),
-        "earlier_words": _shared(before, texts),
+        "earlier_words": _shared(_said_before(case), texts),
         "named": np.array([place in reference.named for place in places]),
         "excluded": np.array([place in reference.excluded for place in places]),
         "price": _by_price(items, reference),
@@ -197,27 +205,47 @@ def _by_price(items: Sequence[Item], reference: Reference) -> np.ndarray:
     return np.where(np.isnan(prices), 0, 1 / (1 + ranks))
 
 
-def _mentions(case: Case, reference: Reference) -> dict[str, np.ndarray]:
-    """A system turn is taken to describe its items in order, in equal shares of its words."""
+def _mentions(case: Case) -> dict[str, np.ndarray]:
+    """An item is known by its clause of the system's turn, and by the request that led to it."""
     places = {item.id: place for place, item in enumerate(case.items)}
     table = np.zeros((len(places), 6))
     described: list[set[str]] = [set() for _ in places]
-    for distance, turn in enumerate(reversed(case.turns)):
-        said, count = words(turn.text) if turn.mentioned else [], len(turn.mentioned)
+    requested: list[set[str]] = [set() for _ in places]
+    turns = case.turns[::-1]
+    for distance, turn in enumerate(turns):
+        count = len(turn.mentioned)
+        clauses = _clauses(turn.text, count) if count else []
         for rank, name in enumerate(turn.mentioned):
             if (place := places.get(name)) is None:
                 continue
             if not table[place, 0]:
                 table[place, :5] = 1, recency(distance - 1), rank == 0, rank == count - 1, count / 2
             table[place, 5] += 0.5
-            share = said[len(said) * rank // count : len(said) * (rank + 1) // count]
-            described[place] |= _stems(" ".join(share))
+            described[place] |= _stems(clauses[rank])
+            requested[place] |= _stems(
+                turns[distance + 1].text if distance + 1 < len(turns) else ""
+            )
     names = "ever_mentioned mention_recency mentioned_first mentioned_last mentioned_with mentions"
     latest = set(last_mentioned(case))
     return dict(zip(names.split(), table.T, strict=True)) | {
         "just_mentioned": np.array([name in latest for name in places]),
-        "mention_words": _shared(case.turns[-1].text, described),
+        "mention_words": _shared(turns[0].text, described),
+        "request_words": _shared(turns[0].text, requested),
+        "earlier_mention_words": _shared(_said_before(case), described),
     }
+
+
+def _said_before(case: Case) -> str:
+    return next((turn.text for turn in reversed(case.turns[:-1]) if turn.speaker == "user"), "")
+
+
+def _clauses(text: str, count: int) -> list[str]:
+    """Cuts a text about `count` things in order, at the joints nearest to equal shares."""
+    text = text[: references.MAX_CHARACTERS]
+    joints = [joint.start() for joint in _JOINT.finditer(text)]
+    shares = [len(text) * part // count for part in range(1, count)]
+    cuts = [0, *(min(joints, key=lambda at: abs(at - s), default=s) for s in shares), len(text)]
+    return [text[start:end] for start, end in itertools.pairwise(cuts)]
 
 
 def _support(reference: Reference, found: dict[str, np.ndarray], fit: float) -> float:

@@ -45,7 +45,7 @@ class Network:
                 params[side] = self._encoder.dual.top_params(side, self._model.unfrozen)
 
         def start(params: Params, pack: Pack) -> Params:
-            inputs = self._inputs(params, self._tuned(params, pack))[1]
+            inputs = self.inputs(params, self._tuned(params, pack))[1]
             made = {"carryover": self._carryover.init(key, inputs)["params"]}
             if "tagged" in pack:
                 made["tagger"] = self.tagger.init(key, pack["tagged"])["params"]
@@ -74,12 +74,13 @@ class Network:
         return found
 
     def _logits(self, params: Params, pack: Pack, rngs: dict[str, Array]) -> Array:
-        prior, inputs = self._inputs(params, pack)
+        prior, inputs = self.inputs(params, pack)
         if "carryover" not in params:
             return prior
         return prior + self._carryover.apply({"params": params["carryover"]}, inputs, rngs=rngs)
 
-    def _inputs(self, params: Params, pack: Pack) -> tuple[Array, Inputs]:
+    def inputs(self, params: Params, pack: Pack) -> tuple[Array, Inputs]:
+        """The prior's logits, and what the switches let the model see."""
         model, features, segments = self._model, jnp.asarray(pack["features"]), pack["segments"]
         features = features.at[:, ITEM].multiply(self._similar)
         prior = jnp.zeros(len(segments))

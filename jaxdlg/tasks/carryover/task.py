@@ -70,7 +70,7 @@ class CarryoverTask:
             raise InputError("model.unfrozen needs screens that go through the dual encoder")
         self._lexicon = self._fit_lexicon(train, width)
         self._bank = self._fit_bank(train, width)
-        self._network = Network(self._encoder, self._lexicon, dtype)
+        self.network = Network(self._encoder, self._lexicon, dtype)
         self._examples = functools.cache(self._encode)
         self._predict = functools.cache(
             lambda most: functools.partial(self._logits_by_example, most)
@@ -94,10 +94,10 @@ class CarryoverTask:
         return self._examples("train")
 
     def init(self, key: PRNGKeyArray, pack: Pack) -> Params:
-        return self._network.init(key, pack)
+        return self.network.init(key, pack)
 
     def losses(self, params: Params, pack: Pack, key: PRNGKeyArray) -> Mapping[str, Any]:
-        return self._network.losses(params, pack, key)
+        return self.network.losses(params, pack, key)
 
     def evaluate(self, params: Params, split: str, runner: Runner, full: bool) -> Evaluation:
         examples = self._examples(split)
@@ -119,9 +119,8 @@ class CarryoverTask:
         if not full:
             return Evaluation(metrics)
         outcomes = self._outcomes(examples.examples, logits)
-        seen = {
-            candidates.service(c.key) for case in self._data.splits["train"] for c in case.slots
-        }
+        train = (c for case in self._data.splits["train"] for c in case.slots)
+        seen = {candidates.service(key) for c in train for key in (c.key, c.source.key)}
         metrics = scoring.score(outcomes, self._config.eval.threshold, seen) | metrics
         metrics |= self._tagger_figures(predicted)
         assets = {}
@@ -161,10 +160,10 @@ class CarryoverTask:
 
     def _logits_by_example(self, most: int, params: Params, pack: Pack) -> dict[str, Array]:
         starts = (pack["segments"] < jnp.arange(len(pack["dialog"]))[:, None]).sum(-1)
-        logits = self._network.logits(params, pack)
+        logits = self.network.logits(params, pack)
         found = {"logits": logits.at[starts[:, None] + jnp.arange(most)].get(mode="clip")}
         if "tagger" in params:
-            tagged: Any = self._network.tagger.apply({"params": params["tagger"]}, pack["tagged"])
+            tagged: Any = self.network.tagger.apply({"params": params["tagger"]}, pack["tagged"])
             found |= {"tags": tagged[0].argmax(-1) * (pack["tagged"] > 0), "gold": pack["tags"]}
         return found
 
