@@ -41,6 +41,7 @@ def run(config: ConfigDict, place: epath.PathLike, mode: str) -> Results:
     if mode not in ("train", "eval"):
         raise InputError(f"mode is {mode!r}, but must be train or eval")
     configs.check(config)
+    device.keep_memory()
     device.keep_compilations()
     workdir = workdirs.locate(place)
     with contextlib.ExitStack() as stack:
