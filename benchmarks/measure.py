@@ -36,8 +36,8 @@ def matmul_flops(jaxpr: core.Jaxpr) -> int:
     total = 0
     for equation in jaxpr.eqns:
         total += sum(map(matmul_flops, core.jaxprs_in_params(equation.params)))
-        if equation.primitive.name == "dot_general":
-            (contracted, _), _ = equation.params["dimension_numbers"]
+        if equation.primitive.name in ("dot_general", "dense_product"):
+            (contracted, _), _ = equation.params.get("dimension_numbers", (((-1,), ()), ()))
             left, result = (v.aval.shape for v in (equation.invars[0], equation.outvars[0]))  # type: ignore[attr-defined]
             total += 2 * math.prod(result) * math.prod(left[axis] for axis in contracted)
     return total

@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--batch-size", type=int, default=64)
     arguments = parser.parse_args()
+    device.keep_memory()
     device.keep_compilations()
     config, dtype = configs.load("mmd:paper"), device.resolve_dtype(arguments.dtype)
     config.train.batch_size = arguments.batch_size

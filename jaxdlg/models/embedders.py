@@ -31,7 +31,6 @@ class Words(nn.Module):
         self.table = embedding(self.vocab_size, self.width)
         self.position = embedding(self.positions, self.width)
         self.norm = layer_norm()
-        self.bias = self.param("bias", nn.initializers.zeros, (self.vocab_size,))
 
     def __call__(
         self, tokens: Int[Array, "*shape"], position: Int[Array, "*#shape"]
@@ -51,7 +50,7 @@ class Words(nn.Module):
 
     def logits(self, states: Float[Array, "*shape width"]) -> Float[Array, "*shape vocab"]:
         """Scores every word against each state."""
-        return matmul(states, self.table.embedding.T, self.dtype) + self.bias
+        return matmul(states, self.table.embedding, self.dtype, axis=1)
 
 
 class ImageEmbedder(nn.Module):

@@ -4,7 +4,6 @@
 in float32, which is also the only form in which XLA uses a CPU's bfloat16 instructions.
 """
 
-import functools
 import math
 from typing import Any
 
@@ -13,44 +12,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-DType = Any
+from jaxdlg.models.products import DType as DType
+from jaxdlg.models.products import matmul as matmul
+
 MASKED = -1e9  # Finite, so that a row with nothing to attend to stays free of NaN.
-
-
-def _dot(left: Array, right: Array, axis: int) -> Array:
-    dimensions = (((left.ndim - 1,), (axis,)), ((), ()))
-    return jax.lax.dot_general(left, right, dimensions, preferred_element_type=jnp.float32)
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _narrow_matmul(x: Array, kernel: Array, dtype: DType) -> Array:
-    return _narrow_forward(x, kernel, dtype)[0]
-
-
-def _narrow_forward(x: Array, kernel: Array, dtype: DType) -> tuple[Array, tuple[Array, Array]]:
-    x, kernel = x.astype(dtype), kernel.astype(dtype)
-    return _dot(x, kernel, 0), (x, kernel)
-
-
-def _narrow_backward(dtype: DType, saved: tuple[Array, Array], grad: Array) -> tuple[Array, Array]:
-    # Plain differentiation would leave the cotangent, and so both products, in float32.
-    x, kernel = saved
-    grad = grad.astype(dtype)
-    rows = x.reshape(-1, x.shape[-1])
-    return _dot(grad, kernel, 1), _dot(rows.T, grad.reshape(-1, grad.shape[-1]), 0)
-
-
-_narrow_matmul.defvjp(_narrow_forward, _narrow_backward)
-
-
-def matmul(
-    x: Float[Array, "*batch inputs"], kernel: Float[Array, "inputs outputs"], dtype: DType
-) -> Float[Array, "*batch outputs"]:
-    """`x @ kernel` in float32, from inputs rounded to `dtype` in both passes."""
-    x = x.astype(jnp.float32)
-    if jnp.dtype(dtype) == jnp.float32:
-        return x @ kernel
-    return _narrow_matmul(x, kernel, dtype)
 
 
 class Dense(nn.Module):

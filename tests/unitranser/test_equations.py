@@ -52,7 +52,7 @@ def test_eq_1_replies(trial, seen):
 
 def test_eq_3_masked_words(trial, seen):
     corrupted, words = trial.pack[1].corrupted, trial.params["words"]
-    probabilities = softmax(seen["corrupted"].words @ words["table"]["embedding"].T + words["bias"])
+    probabilities = softmax(seen["corrupted"].words @ words["table"]["embedding"].T)
     pairs = [p for p in zip(corrupted.masked_words, corrupted.true_words, strict=True) if p[0] >= 0]
     assert all(corrupted.utterances.words[at] == inputs.MASK != word for at, word in pairs)
     check(seen, "mlm", [-np.log(probabilities[at, word]) for at, word in pairs])

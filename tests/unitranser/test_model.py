@@ -32,7 +32,7 @@ def test_bfloat16_is_close_and_an_empty_pack_weighs_nothing(trial):
     empty = train.pack(np.full(len(trial.ids), -1), tiny.capacity(train, trial.ids, 3), trial.draw)
     (total, losses), gradients = narrow.gradient(tiny.stack([trial.pack, empty]))
     (exact, exact_losses), exact_gradients = trial.packed
-    assert total == pytest.approx(exact, rel=1e-2)
+    assert float(total) == pytest.approx(float(exact), rel=1e-2)
     assert [loss[1] for loss in losses.values()] == [loss[1] for loss in exact_losses.values()]
     ours, theirs = (
         np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])

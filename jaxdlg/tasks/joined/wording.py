@@ -51,7 +51,7 @@ class Wording:
 
     def vectors(self, ids: Sequence[int]) -> Float[np.ndarray, "tokens width"]:
         """Word plus position."""
-        return self._words[ids] + self._places[: len(ids)]
+        return self._words[list(ids)] + self._places[: len(ids)]
 
     def _name(self, phrase: str) -> Float[np.ndarray, " width"]:
         """The sum of a phrase's pieces, with a variance of one."""
