@@ -83,7 +83,7 @@ def load(spec: str) -> ConfigDict:
 
 def flatten(settings: Mapping[str, Any], joint: str = ".") -> dict[str, Any]:
     """The leaves of nested settings, by dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping | ConfigDict):
             flat |= {key + joint + inner: leaf for inner, leaf in flatten(value, joint).items()}

@@ -56,7 +56,7 @@ def keep_compilations() -> None:
 
     Each kind of CPU has a folder of its own, because a home folder may be shared by several.
     """
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cpu = hashlib.sha256(" ".join(sorted(_cpu_flags())).encode()).hexdigest()[:8]
         jax.config.update("jax_compilation_cache_dir", str(paths.cache_dir("xla", cpu)))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -43,6 +43,23 @@ def _cause(error: Exception) -> str:
     return re.split(r"\n| \[| in OCDBT", text)[0][:300] or type(error).__name__
 
 
+def _move(source: epath.Path, target: epath.Path) -> None:
+    """Object stores have no folders to rename, so there all is copied before anything goes."""
+    if not workdirs.is_remote(source):
+        source.rename(target)
+        return
+    _copy(source, target)
+    source.rmtree()
+
+
+def _copy(source: epath.Path, target: epath.Path) -> None:
+    if source.is_dir():
+        for path in list(source.iterdir()):
+            _copy(path, target / path.name)
+    else:
+        source.copy(target)
+
+
 @functools.cache
 def _quieten_orbax() -> None:
     """Orbax raises a failure once, but also prints it for each read or write that it abandons."""
@@ -173,7 +190,7 @@ class Checkpoints:
             path, name = self._folder / str(step), f"{step}.damaged"
             while (self._folder / name).exists():
                 name += ".again"
-            path.rename(self._folder / name)
+            _move(path, self._folder / name)
             _log.warning("Checkpoint %s is damaged (%s); set aside as %s", path, cause, name)
 
     def _kept(self) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -55,7 +54,7 @@ class Window:
 
 
 def _average(total: Any, count: Any) -> metrics.Average:
-    return metrics.Average(total=np.float64(total), count=np.float64(count))  # type: ignore[arg-type]
+    return metrics.Average(total=np.float64(total), count=np.float64(count))
 
 
 class History:
@@ -64,7 +63,7 @@ class History:
     def __init__(self, workdir: epath.Path, step: int) -> None:
         self._workdir, self._start = workdir, step
         self._writes, self._remote = hosts.is_first(), workdirs.is_remote(workdir)
-        self._events = f"tensorboard/events.out.tfevents.{time.time_ns() // 10**9}.{os.getpid()}"
+        self._events = f"tensorboard/events.out.tfevents.{time.time():.6f}"
         self._contents: dict[str, bytearray] = {}
         self._last: dict[str, int] = {}
         for name in (TRAIN, DEV) if self._writes else ():

@@ -58,9 +58,9 @@ def make_plan(
     made, fullest = [], np.zeros(len(costs), np.int64)
     for number in range(max(1, min(assignments, _EXAMPLES_A_PLAN // (count + 1)))):
         rng = np.random.default_rng((seed, number, 0))
-        ids = np.full(slots * packs * steps, -1, np.int32)
-        ids[:count] = rng.permutation(count)
-        ids = ids.reshape(slots, packs * steps).T.copy()
+        places = np.full(slots * packs * steps, -1, np.int32)
+        places[:count] = rng.permutation(count)
+        ids = places.reshape(slots, packs * steps).T.copy()
         if costs and slots > 1 and len(ids) > 1:
             if len(ids) >= 4 * _BUNDLES:
                 _balance_bundles(ids, scaled, rng)

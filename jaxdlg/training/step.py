@@ -168,6 +168,6 @@ class Step:
             updates, _ = decay.update(updates, decay.init(params), params)
         updates = {
             name: optax.tree.scale(-rate * self._task.rate_scales.get(name, 1.0), update)
-            for name, update in updates.items()  # type: ignore[union-attr]
+            for name, update in updates.items()
         }
         return State(params=optax.apply_updates(params, updates), mu=moments.mu, nu=moments.nu)

@@ -115,7 +115,7 @@ def unnest(tree: Mapping[str, Any]) -> dict[str, Any]:
 def _digest(arrays: Mapping[str, np.ndarray]) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
-        digest.update(arrays[name].reshape(-1).view(np.uint8))
+        digest.update(arrays[name].reshape(-1).data)
     return digest.hexdigest()
 
 

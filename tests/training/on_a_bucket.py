@@ -1,5 +1,6 @@
 """Trains and resumes in a Cloud Storage emulator on loopback. Takes the flags of jaxdlg.main."""
 
+import logging
 import os
 import socketserver
 import sys
@@ -53,6 +54,7 @@ if __name__ == "__main__":
     # The emulator serves one request at a time, and reports each that its client gave up on.
     socketserver.TCPServer.request_queue_size = 256
     socketserver.TCPServer.handle_error = lambda *_: None
+    logging.getLogger("gcp_storage_emulator").setLevel(logging.CRITICAL)
     server = create_server("127.0.0.1", int(ADDRESS.split(":")[1]), True, "bucket")
     server.start()
     try:
