@@ -38,6 +38,7 @@ TABLES = {
 def _config(run: str, arguments: argparse.Namespace) -> ConfigDict:
     config = configs.load("carryover" if run == "default" else "carryover:paper")
     config.data.update(reader="screens", dir=arguments.screens, joint_dir=arguments.dstc2)
+    config.model.crops = run == "default"
     if run != "default" and not arguments.paper_size:
         config.model.update(embedding=32, width=96, dialog_length=24, vocabulary=4000)
         config.train.update(batch_size=64, schedule="cosine", warmup_steps=50)

@@ -34,6 +34,7 @@ def get_config(variant: str = "") -> ConfigDict:
         utterance=False,
         similarity=True,
         evidence=True,  # Regions, references and mentions, and a start from the simple rules.
+        crops=False,  # Close-ups of pictures with no plain ground, at five times their cost.
         unfrozen=0,  # Top layers of both towers to train.
         contrastive=0.0,  # The weight of Eq. 3,
         balance=0.5,  # its lambda
@@ -63,12 +64,12 @@ def get_config(variant: str = "") -> ConfigDict:
     if unknown := variants - set(VARIANTS):
         raise InputError(f"carryover has no variant {min(unknown)}; it has {', '.join(VARIANTS)}")
     if "screens" in variants:
-        config.data.reader = "screens"
+        config.data.reader, config.model.crops = "screens", True
         config.train.update(steps=400, learning_rate=3e-4, prior_rate_scale=30.0)
     if (
         "paper" in variants
     ):  # A.7. Its 100 epochs were 821,000 steps; 516 is 512 rounded up to heads.
-        config.model.update(picture=True, utterance=True, evidence=False, tagger=False)
+        config.model.update(picture=True, utterance=True, evidence=False, crops=False, tagger=False)
         config.model.update(embedding=300, width=516, dialog_length=64, vocabulary=30_000)
         config.eval.best_guess = False
         config.train.update(batch_size=160, learning_rate=1e-3, schedule="constant", warmup_steps=0)

@@ -81,9 +81,7 @@ class Selector:
 
     def check(self, dialog: Dialog) -> None:
         """Refuses features of the caller's own that this model cannot take."""
-        length, width = len(dialog.turns[-1].features), self._lexicon.width
-        if length and width and length != width:
-            raise InputError(f"{dialog.id}: features of length {length}; the model's have {width}")
+        self._lexicon.check_width(dialog.id, len(dialog.turns[-1].features))
 
     def resolve(self, dialog: Dialog) -> Selection:
         """What the dialog's last turn means. The screen is the list that was shown last."""

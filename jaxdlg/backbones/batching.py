@@ -43,7 +43,7 @@ def encode_rows(
         outputs.append(encode(np.stack(rows + rows[:1] * padding)))
     encoded = (row for output in outputs for row in np.asarray(output).astype(np.float16))
     return [
-        count if isinstance(count, InputError) else np.stack([next(encoded) for _ in range(count)])
+        count if isinstance(count, InputError) else np.array([next(encoded) for _ in range(count)])
         for count in counts
     ]
 
@@ -52,6 +52,7 @@ def token_ids(
     tokenizer: tokenizers.Tokenizer, texts: Sequence[str]
 ) -> Int[np.ndarray, "texts length"]:
     """Lower-cased texts' ids, padded with -1 to the length at which the tokenizer cuts."""
+    assert tokenizer.truncation
     ids = np.full((len(texts), tokenizer.truncation["max_length"]), -1, np.int32)
     for row, text in zip(ids, texts, strict=True):
         found = tokenizer.encode(

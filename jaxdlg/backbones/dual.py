@@ -25,6 +25,7 @@ from jaxdlg.models.layers import unit
 SIGLIP = "google/siglip-base-patch16-224"
 ALBEF_CHECKPOINT = "ALBEF.pth"
 FRAMES = 7
+CROP = 0.625  # The share of a side that a close-up spans.
 SQUARES = ((3, 1 / 2), (5, 1 / 4))  # Regions along a side, and the share of it that each spans.
 Side = Literal["text", "picture"]
 Result = np.ndarray | InputError
@@ -46,7 +47,7 @@ class DualEncoder:
         if Path(model, ALBEF_CHECKPOINT).is_file():
             self.family, self.identity = "albef", hub.identity(model, ALBEF_CHECKPOINT)
         else:
-            self.family = hub.settings(model).get("model_type")
+            self.family = hub.settings(model).get("model_type", "unknown")
             if self.family not in ("siglip", "clip", "albef"):
                 raise InputError(f"{model}: of type {self.family}, not siglip, clip or albef")
             self.identity = hub.identity(model)
@@ -72,6 +73,30 @@ class DualEncoder:
             return [row if isinstance(row, InputError) else row[0] for row in rows]
 
         return self._cache("picture", top).stream(paths, pictures.read, compute, "pictures")
+
+    def crops(self, paths: Iterable[Source]) -> Iterator[Result]:
+        """For each file its error, or what `pictures` gives for a close-up of each corner.
+
+        Close-ups show the small things in a scene. A product on a plain ground gets none.
+        """
+
+        def prepare(data: bytes, name: Source) -> np.ndarray:
+            picture = pictures.decode(data, name, at_least=2 * self.side)
+            pixels = self.pixels(picture)
+            if pictures.edge(pictures.foreground(pixels)).mean() < 0.25:
+                return np.empty((0, *pixels.shape))
+            width, height = picture.size
+            boxes = (
+                (x * width, y * height, (x + CROP) * width, (y + CROP) * height)
+                for y in (0, 1 - CROP)
+                for x in (0, 1 - CROP)
+            )
+            return np.stack(
+                [self.pixels(picture.resize(pixels.shape[:2], box=box)) for box in boxes]
+            )
+
+        compute = functools.partial(self._encode_pictures, 0, prepare)
+        return self._cache("crops", 0, CROP).stream(paths, pictures.read, compute, "close-ups")
 
     def videos(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
         """For each file its error, or what `pictures` gives for each of `FRAMES` frames."""

@@ -4,7 +4,9 @@ import io
 import os
 import warnings
 
+import numpy as np
 from etils import epath
+from jaxtyping import Bool, UInt8
 from PIL import ExifTags, Image, ImageOps
 
 from jaxdlg.errors import InputError
@@ -13,6 +15,7 @@ Source = str | os.PathLike[str]
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 MAX_BYTES = 64 * 2**20
 MAX_PIXELS = 80_000_000
+BACKGROUND_TOLERANCE = 16  # Of 255, in every channel.
 
 
 def read(path: Source, limit: int = MAX_BYTES) -> bytes:
@@ -59,6 +62,18 @@ def decode(data: bytes, name: Source, at_least: int | None = None) -> Image.Imag
 def load(path: Source, at_least: int | None = None) -> Image.Image:
     """Reads and decodes a picture file."""
     return decode(read(path), path, at_least)
+
+
+def edge(pixels: np.ndarray) -> np.ndarray:
+    """The outermost rows and columns."""
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+
+
+def foreground(pixels: UInt8[np.ndarray, "h w 3"]) -> Bool[np.ndarray, "h w"]:
+    """Where a picture differs from the median colour of its edge."""
+    ground = np.median(edge(pixels), axis=0).astype(np.int16)
+    differs = np.abs(pixels - ground) > BACKGROUND_TOLERANCE
+    return differs[..., 0] | differs[..., 1] | differs[..., 2]
 
 
 def _on_white(picture: Image.Image) -> Image.Image:

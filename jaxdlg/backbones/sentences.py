@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -39,7 +40,9 @@ class SentenceEncoder:
 
         def encode(params: pretrained.Params, ids: Array) -> Array:
             real = ids >= 0
-            states = Tower(spec, self._dtype).apply({"params": params}, ids * real, real[:, None])
+            states: Any = Tower(spec, self._dtype).apply(
+                {"params": params}, ids * real, real[:, None]
+            )
             return unit((states * real[..., None]).sum(axis=1))
 
         return functools.partial(jax.jit(encode), jax.device_put(params))

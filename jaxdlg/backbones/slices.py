@@ -20,7 +20,6 @@ SIDE = 224
 SLICES = 4
 BATCH = 4
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's.
-BACKGROUND_TOLERANCE = 16  # Of 255, in every channel.
 
 
 def slice_features(
@@ -54,10 +53,7 @@ def slice_features(
 
 
 def _geometry(pixels: UInt8[np.ndarray, "h w 3"], width: int, height: int) -> np.ndarray:
-    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    differs = np.abs(pixels - np.median(edge, axis=0).astype(np.int16)) > BACKGROUND_TOLERANCE
-    foreground = differs[..., 0] | differs[..., 1] | differs[..., 2]
-    shares = foreground.reshape(SLICES, -1).mean(axis=1)
+    shares = pictures.foreground(pixels).reshape(SLICES, -1).mean(axis=1)
     return np.array([(width / 256, height / SLICES / 256, share) for share in shares], np.float16)
 
 

@@ -92,7 +92,7 @@ class Layer(nn.Module):
         The key matrix is applied to the query, and the value matrix after the weighted sum, which
         divides the work by a head's width. The softmax cancels the keys' bias.
         """
-        key, value = (self.get_variable("params", name) for name in ("key", "value"))
+        key, value = (self.variables["params"][name] for name in ("key", "value"))
         heads = (self.spec.heads, self.spec.width // self.spec.heads)
         split = query.reshape(*query.shape[:-2], *heads) * heads[1] ** -0.5
         probes = jnp.einsum("...hd,whd->...hw", split, key["kernel"].reshape(-1, *heads))

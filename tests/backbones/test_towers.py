@@ -157,3 +157,14 @@ def test_unfrozen_top_layers_start_as_the_frozen_encoder(tmp_path, monkeypatch, 
     finished = finish("text", encoder.top_params("text", 2), states, 2, ids)
     np.testing.assert_allclose(finished, encoder.texts(TEXTS), atol=2e-3)
     np.testing.assert_allclose(finished[:1], encoder.texts(TEXTS[:1], keep=False), atol=2e-3)
+
+
+def test_only_scenes_get_close_ups(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXDLG_CACHE", str(tmp_path / "cache"))
+    save_dual(tmp_path)
+    scene, product = Image.fromarray(noise(40, 60, 3)), Image.new("RGB", (90, 90), "white")
+    product.paste(scene, (10, 10))
+    scene.save(tmp_path / "scene.png")
+    product.save(tmp_path / "product.png")
+    found = DualEncoder(str(tmp_path)).crops([tmp_path / "product.png", tmp_path / "scene.png"])
+    assert [len(views) for views in found] == [0, 4]

@@ -1,6 +1,9 @@
 """Selection without a trained model."""
 
+import functools
+import http.server
 import json
+import threading
 
 import av
 import numpy as np
@@ -106,3 +109,18 @@ def test_the_command_on_released_weights(tmp_path, capsys):
     expected = [["blue"], ["green"], ["blue"], ["1"], ["red"], [], [], []]
     assert [answer["selected"] for answer in answers] == expected
     assert [len(answer["problems"]) for answer in answers] == [0, 0, 0, 0, 2, 2, 1, 1]
+
+
+def test_pictures_by_url(selector, screens_folder):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=screens_folder)
+    names = ["red1.png", "blue1.png", "absent.png"]
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        places = f"http://127.0.0.1:{server.server_port}", screens_folder
+        fetched, local = (
+            selector("red", [{"id": name, "image": f"{place}/{name}"} for name in names])
+            for place in places
+        )
+        server.shutdown()
+    assert fetched.scores == local.scores
+    assert ["absent.png" in problem for problem in fetched.problems] == [True]

@@ -3,7 +3,7 @@
 The transcriptions and their semantics are never read: only `goal-labels`, as the label.
 """
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from etils import epath
@@ -46,7 +46,7 @@ def _call(folder: epath.Path) -> Dialog:
 
 def _user(heard: dict[str, Any], asked: str | None, goal: dict[str, str]) -> Turn:
     readings = [reading for reading in heard["slu-hyps"] if reading["score"] > LEAST_SCORE]
-    scores: dict[tuple[str, str], float] = Counter()
+    scores: dict[tuple[str, str], float] = defaultdict(float)
     for reading in readings:
         for act in reading["slu-hyp"]:
             for key, value in act["slots"] if act["act"] == "inform" else ():

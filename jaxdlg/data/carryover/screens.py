@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from etils import epath
 
-from jaxdlg.data import dialog_lines, files
+from jaxdlg.data import dialog_lines, fetch, files
 from jaxdlg.data.carryover.corpus import CarryCorpus, held_out
 from jaxdlg.errors import InputError
 from jaxdlg.record import Dialog, Item, Slot, Speaker, Turn
@@ -39,7 +39,7 @@ class _Item(_Fields):
 
     def record(self, folder: str) -> Item:
         names = (name for name in (self.image, *self.images) if name)
-        images = tuple(os.path.join(folder, name) for name in names)
+        images = tuple(name if fetch.is_url(name) else os.path.join(folder, name) for name in names)
         video = os.path.join(folder, self.video) if self.video else None
         fields = self.id, self.title, self.type, self.price, images, self.attributes
         return Item(*fields, video=video, features=self.features)

@@ -16,7 +16,7 @@ def read(folder: epath.Path) -> CarryCorpus:
     """Reads `train/`, `dev/` and, if it is there, `test/`. A tenth of train is cut off to tune."""
     files.require(folder, ["train/schema.json", "dev/schema.json"], "SGD")
     descriptions, choices, required, slots_of = {}, {}, {}, {}
-    splits = {}
+    splits: dict[str, list[Dialog]] = {}
     for split in ("train", "dev", "test"):
         if not (schema := folder / split / "schema.json").exists():
             continue

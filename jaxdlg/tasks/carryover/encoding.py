@@ -11,7 +11,6 @@ from jaxdlg.backbones.dual import DualEncoder
 from jaxdlg.backbones.sentences import SentenceEncoder
 from jaxdlg.data.carryover.candidates import Case, name
 from jaxdlg.data.carryover.corpus import SlotMap
-from jaxdlg.errors import InputError
 from jaxdlg.record import Turn
 from jaxdlg.tasks.carryover import item_evidence, slot_evidence
 from jaxdlg.tasks.carryover.lexicon import Lexicon, tokens, words
@@ -107,7 +106,8 @@ class Encoder:
     def look(self, cases: Sequence[Case], keep: bool = True) -> Looks:
         """Embeds all that the cases show and say."""
         cases = [case for case in cases if case.items and not case.turns[-1].features]
-        looks = Looks(self.dual if cases and self.model.encoder else None, self.model.unfrozen)
+        dual = self.dual if cases and self.model.encoder else None
+        looks = Looks(dual, self.model.unfrozen, self.model.crops)
         read = [item_evidence.read(case, self._plain) for case in cases]
         said = (text for reference in read for text in (reference.wanted, reference.unwanted))
         looks.fetch((item for case in cases for item in case.items), said, keep)
@@ -166,10 +166,7 @@ class Encoder:
     ) -> Example:
         turn, slots, length = case.turns[-1], len(case.slots), self.model.dialog_length
         phrase, utterance = self.phrase(case, looks)
-        if lexicon.width and utterance is not None and len(utterance) != lexicon.width:
-            raise InputError(
-                f"{case.id}: features of length {len(utterance)}; the model's have {lexicon.width}"
-            )
+        lexicon.check_width(case.id, 0 if utterance is None else len(utterance))
         evidence = SlotEvidence(case, lexicon.slot_map)
         features = np.zeros((slots + len(case.items), FEATURES), np.float32)
         features[slots:, IS_ITEM] = 1

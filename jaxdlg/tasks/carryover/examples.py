@@ -60,7 +60,7 @@ class Examples:
             pack["tagged"], pack["tags"] = np.zeros((2, slots, TAGGED), np.int32)
             pack["intentions"] = np.zeros((slots, len(self._lexicon.intentions) or 1), bool)
         starts, end = {}, 0
-        for slot in np.flatnonzero(ids >= 0):
+        for slot in np.flatnonzero(ids >= 0).tolist():
             example = self.examples[ids[slot]]
             starts[slot], end = end, end + len(example.labels)
             self._place(pack, example, slot, slice(starts[slot], end))
@@ -108,7 +108,7 @@ class Examples:
         numbers, text_states, tokens = self._text_states
         screens, items = max(1, capacity["screens"]), max(1, capacity["items"])
         shape = self._encoder.dual.windows.shape[1], self._encoder.dual.picture_width
-        tuned = {
+        tuned: dict[str, np.ndarray] = {
             "slots": np.full(screens, len(ids), np.int32),
             "targets": np.zeros(screens, np.int32),
             "names": np.full(screens, -1, np.int32),
@@ -116,7 +116,8 @@ class Examples:
             "picture_states": np.zeros((items, *shape), np.float16),
             "frozen": np.zeros((items, self._lexicon.width), np.float32),
         }
-        texts, place = [], 0
+        texts: list[int] = []
+        place = 0
         for slot, start in starts.items():
             example = self.examples[ids[slot]]
             if not example.phrase or example.case.turns[-1].features:

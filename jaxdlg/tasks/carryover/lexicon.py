@@ -36,6 +36,8 @@ class Lexicon:
     intentions: Sequence[str] = ()
     slot_map: SlotMap = dataclasses.field(default_factory=SlotMap)
     width: int = 0  # Of the pictures' and utterances' embeddings.
+    saw_slots: bool = True  # Whether training had candidates of each kind.
+    saw_items: bool = True
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:
@@ -51,6 +53,10 @@ class Lexicon:
         return [known.get(token, UNKNOWN) for token in tokens[:length]] + [0] * (
             length - len(tokens)
         )
+
+    def check_width(self, place: str, length: int) -> None:
+        if length and self.width and length != self.width:
+            raise InputError(f"{place}: features of length {length}; the model's have {self.width}")
 
     def dumps(self) -> bytes:
         return json.dumps({"version": VERSION, **dataclasses.asdict(self)}).encode()

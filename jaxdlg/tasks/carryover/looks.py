@@ -7,12 +7,13 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxdlg.backbones.dual import DualEncoder
+from jaxdlg.data import fetch
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item, Turn
 
 MOST_PICTURES = 16  # Of one item.
 LONGEST_ATTRIBUTE = 40  # Characters. What is longer is prose.
-Views = Float[np.ndarray, "parts views width"]  # Parts are frames, or a scene and its products.
+Views = Float[np.ndarray, "parts views width"]  # Frames, or a scene's close-ups and products.
 
 
 def normalised(x: np.ndarray) -> np.ndarray:
@@ -27,11 +28,13 @@ def metadata(item: Item) -> str:
 class Looks:
     """Embeds in bulk what `fetch` is told of, then hands it out singly."""
 
-    def __init__(self, encoder: DualEncoder | None, top: int = 0) -> None:
-        self.encoder, self._top = encoder, top
+    def __init__(self, encoder: DualEncoder | None, top: int = 0, crops: bool = False) -> None:
+        self.encoder, self._top, self._crops = encoder, top, crops
         self.problems: dict[str, str] = {}  # By file.
         self._texts: dict[str, np.ndarray] = {}
         self._files: dict[str, Views] = {}
+        self._downloads: dict[str, str] = {}
+        self._close_ups: dict[str, Views] = {}
         self._states = functools.lru_cache(4096)(self._load_states)  # A gigabyte of SigLIP's.
 
     def fetch(self, items: Iterable[Item], said: Iterable[str], keep: bool = True) -> None:
@@ -43,15 +46,26 @@ class Looks:
         for texts, kept in ((written, True), (said, keep)):
             if new := [text for text in dict.fromkeys(texts) if text and text not in self._texts]:
                 self._texts.update(zip(new, self.encoder.texts(new, keep=kept), strict=True))
-        pictures = (path for item in items for path in item.images[:MOST_PICTURES])
-        videos = (item.video for item in items if item.video)
+        pictures = [path for item in items for path in item.images[:MOST_PICTURES]]
+        downloads, failures = fetch.fetch(filter(fetch.is_url, pictures))
+        self._downloads |= downloads
+        self.problems |= {
+            failure.place: f"{failure.place}: {failure.reason}" for failure in failures
+        }
+        pictures = [path for path in pictures if path in downloads or not fetch.is_url(path)]
+        videos = [item.video for item in items if item.video]
         for named, encode in ((pictures, self.encoder.pictures), (videos, self.encoder.videos)):
             paths = [path for path in dict.fromkeys(named) if path not in self._files]
-            for path, views in zip(paths, encode(paths), strict=True):
+            for path, views in zip(paths, encode(self._local(paths)), strict=True):
                 if isinstance(views, InputError):
                     self.problems[path] = str(views)
                 else:
                     self._files[path] = views.reshape(-1, *views.shape[-2:]).astype(np.float32)
+        scenes = {item.images[0] for item in items if item.images and self._crops}
+        paths = sorted(scenes & self._files.keys() - self._close_ups.keys())
+        for path, views in zip(paths, self.encoder.crops(self._local(paths)), strict=True):
+            if isinstance(views, np.ndarray) and len(views):
+                self._close_ups[path] = views.astype(np.float32)
 
     def text(self, text: str) -> np.ndarray | None:
         return self._texts.get(text)
@@ -65,6 +79,7 @@ class Looks:
         if own:
             return normalised(np.array([[item.features]], np.float32)) if item.features else None
         parts = [self._files[path] for path in self._readable(item)]
+        parts += [self._close_ups[path] for path in item.images[:1] if path in self._close_ups]
         return np.concatenate(parts) if len(parts) > 1 else next(iter(parts), None)
 
     def whole(self, item: Item, own: bool) -> np.ndarray | None:
@@ -82,10 +97,15 @@ class Looks:
 
     def _load_states(self, path: str, video: bool) -> np.ndarray:
         assert self.encoder
-        [found] = (self.encoder.videos if video else self.encoder.pictures)([path], self._top)
+        [found] = (self.encoder.videos if video else self.encoder.pictures)(
+            self._local([path]), self._top
+        )
         if isinstance(found, InputError):
             raise found
         return found[len(found) // 2].copy() if video else found
+
+    def _local(self, paths: Iterable[str]) -> list[str]:
+        return [self._downloads.get(path, path) for path in paths]
 
     def _readable(self, item: Item) -> Sequence[str]:
         return [p for p in (item.video, *item.images[:MOST_PICTURES]) if p and p in self._files]

@@ -77,7 +77,8 @@ class Network:
         prior, inputs = self.inputs(params, pack)
         if "carryover" not in params:
             return prior
-        return prior + self._carryover.apply({"params": params["carryover"]}, inputs, rngs=rngs)
+        learnt: Any = self._carryover.apply({"params": params["carryover"]}, inputs, rngs=rngs)
+        return prior + learnt * (inputs.segments < len(inputs.dialog))
 
     def inputs(self, params: Params, pack: Pack) -> tuple[Array, Inputs]:
         """The prior's logits, and what the switches let the model see."""
@@ -89,6 +90,9 @@ class Network:
             scores = features[:, ITEM] @ params["prior"]["weights"]
             prior = item_logits(scores, segments, is_item, pack["support"], pack["several"])
             prior = jnp.where(is_item, prior, RULE_LOGIT * (2 * features[:, SLOT.start] - 1))
+            # A kind of candidate that training lacked is left to the prior alone.
+            known = jnp.where(is_item, self._lexicon.saw_items, self._lexicon.saw_slots)
+            segments = jnp.where(known, segments, len(pack["dialog"]))
         features = jnp.column_stack([features, jnp.tanh(jax.lax.stop_gradient(prior) / 4)])
         vectors, context = [jnp.zeros((len(segments), 0))], [jnp.zeros((len(pack["dialog"]), 0))]
         if model.picture:

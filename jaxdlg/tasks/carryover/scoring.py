@@ -77,7 +77,7 @@ def _fills(outcome: Outcome, decided: np.ndarray, counted: Callable) -> np.ndarr
     for places in keys.values():
         taken, right = decided[places], outcome.labels[places]
         hit = (taken & right).any()
-        counts[:3] += hit, taken.any() and not hit, right.any() and not hit
+        counts[:3] += np.array([hit, taken.any() and not hit, right.any() and not hit])
     return counts
 
 
@@ -118,7 +118,7 @@ def _items(outcomes: Sequence[Outcome], threshold: float) -> dict[str, float]:
         exact.append((taken == labels).all())
         # Phrases about one item, like the turns of one dialog, succeed and fail together.
         alone = len(case.turns) == 1 and labels.any()
-        groups.append(item_name(case.items[labels.argmax()]) if alone else _dialog(case))
+        groups.append(item_name(case.items[int(labels.argmax())]) if alone else _dialog(case))
     found = {}
     if (sums := np.sum(tops, 0))[1]:
         found = _bounded("top1", _mean, tops, groups) | {"rule_top1": float(sums[2] / sums[1])}

@@ -139,7 +139,10 @@ class CarryoverTask:
         turns = [case.turns[-1] for case in train if model.tagger]
         keys = commonest((slot.key for turn in turns for slot in turn.slots), 200)
         intentions = commonest((name for turn in turns for name in turn.intentions), 100)
-        return Lexicon(commonest(found, model.vocabulary, 3), keys, intentions, slot_map, width)
+        saw = any(case.slots for case in train), any(case.items for case in train)
+        return Lexicon(
+            commonest(found, model.vocabulary, 3), keys, intentions, slot_map, width, *saw
+        )
 
     def _fit_bank(self, train: Sequence[candidates.Case], width: int) -> np.ndarray:
         shown = [case for case in train if case.items and self._config.model.evidence]
