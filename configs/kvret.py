@@ -9,9 +9,7 @@ from jaxdlg.config import load
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    """UniTranSeR with no pictures."""
-    config = load("mmd")
-    config.data.update(reader="kvret", context=3, vocab_size=2048)
-    config.model.update(width=128, heads=4, decoder_layers=2, dropout=0.15)
-    config.train.update(steps=2000, batch_size=32, learning_rate=2e-3, checkpoint_every=500)
+    """The joined model or, as `unitranser`, the paper's with no pictures."""
+    config = load(f"dialogs:{variant}")
+    config.data.reader = "kvret"
     return config

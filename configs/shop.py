@@ -11,7 +11,7 @@ from jaxdlg.config import base_config
 def get_config() -> ConfigDict:
     """Trains within a quarter of an hour on two cores."""
     config = base_config("shop")
-    config.data.update(encoder="google/siglip-base-patch16-224", turns=48_000)
+    config.data.update(encoder="google/siglip-base-patch16-224", turns=64_000)
     config.model.update(
         encoder="sentence-transformers/all-MiniLM-L6-v2",
         encoder_layers=6,
@@ -24,6 +24,6 @@ def get_config() -> ConfigDict:
         dropout=0.05,
         loss_weights={"tags": 3.0, "intention": 1.0, "carryover": 1.0, "text": 1.0},
     )
-    config.train.update(steps=1500, batch_size=32, pack_size=4, learning_rate=2e-3)
-    config.train.update(warmup_steps=100, checkpoint_every=750)
+    config.train.update(steps=2000, batch_size=32, pack_size=4, learning_rate=2e-3)
+    config.train.update(warmup_steps=100, checkpoint_every=1000)
     return config.lock()

@@ -18,10 +18,12 @@ from jaxdlg.data.shop import Shop
 from jaxdlg.errors import InputError
 from jaxdlg.shopping import candidates
 from jaxdlg.shopping.finder import Finder
-from jaxdlg.shopping.policy import Policy
+from jaxdlg.shopping.policy import ABOUT_AN_ITEM, ANCHORED, Policy
 from jaxdlg.shopping.state import INTENTIONS, Conversation, Decision
 from jaxdlg.tasks.shop.turns import Utterance
 from jaxdlg.training import workdir as workdirs
+
+_DOUBTFUL = -1.5  # The logit under which even the best item is asked about, not taken.
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _Turn(NamedTuple):
 
 
 class Assistant:
-    """Answers shoppers from the workdir that `jaxdlg shop` made. One thread at a time may call it."""
+    """Answers shoppers from a workdir of `jaxdlg shop`. One thread at a time may call it."""
 
     MAX_CHARACTERS = 500
 
@@ -156,15 +158,15 @@ class Assistant:
 def _decide(
     found: Sequence[candidates.Candidate], intentions: np.ndarray, carried: np.ndarray
 ) -> Decision:
-    """Keeps what is likelier than not, but always one intention, and one attribute to a question."""
+    """Keeps what is likelier than not; failing that, the best intention, attribute and item."""
     least = min(0.0, intentions.max())
     names = [name for name, logit in zip(INTENTIONS, intentions, strict=True) if logit >= least]
     scored = list(zip(found, carried, strict=True))
-    least = min(0.0, max(logit for one, logit in scored if one.kind == "ask"))
-    asking = "ask-attribute" in names
-    kept = [
-        one
-        for one, logit in scored
-        if (asking and logit >= least if one.kind == "ask" else logit > 0)
-    ]
-    return candidates.decision(names, kept)
+
+    def best(kind: str) -> float:
+        return max((logit for one, logit in scored if one.kind == kind), default=0.0)
+
+    bars = {"ask": min(0.0, best("ask")) if "ask-attribute" in names else np.inf}
+    if ABOUT_AN_ITEM.union(ANCHORED).intersection(names):
+        bars["item"] = min(0.0, max(best("item"), _DOUBTFUL))
+    return candidates.decision(names, [c for c, logit in scored if logit >= bars.get(c.kind, 0)])

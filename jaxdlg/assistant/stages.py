@@ -1,7 +1,6 @@
 """Runs the joined model's three stages on any number of turns, in a few fixed shapes."""
 
 import functools
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -103,7 +102,6 @@ class Stages:
             clauses = self._layout.clauses([list(map(turns.clause, some))], [0], _CLAUSES)
             values = [value for sentence in some for value in sentence.facts.values()]
             for tokens in self._write(clauses)[: len(some)]:
-                texts.append(
-                    re.sub(r" \.(?= |$)", ".", " ".join(self.wording.written(tokens, values)))
-                )
+                words = self.wording.written(tokens, values)
+                texts.append("".join(w if w == "." else f" {w}" for w in words).lstrip())
         return texts

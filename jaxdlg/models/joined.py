@@ -96,7 +96,9 @@ class Joined(nn.Module):
         self.narrow, self.naming = Dense(width, dtype), Dense(width, dtype)
         self.asking = Dense(self.encoder_width, dtype)
         self.linking, self.finding = Dense(width, dtype), Dense(width, dtype)
-        self.featuring, self.situating = Dense(width), Dense(width)
+        self.summing, self.agreeing = Dense(width, dtype), Dense(width, dtype)
+        flags = nn.initializers.normal(0.5)
+        self.featuring, self.situating = Dense(width, kernel_init=flags), Dense(width)
         self.age = nn.Embed(AGES, width)
         self.carryover = [
             TransformerLayer(width, self.heads, self.dropout, dtype)
@@ -137,15 +139,19 @@ class Joined(nn.Module):
         # Each candidate looks for its own name, which carries over to names that are new.
         scores = (names + self.asking(names)) @ states.T * states.shape[-1] ** -0.5
         found = masked_softmax(scores, candidates.owner[:, None] == tokens.owner)
-        slots = self.naming(names) + self.featuring(candidates.features)
-        slots += self.linking(links @ words) + self.finding(found @ words)
+        own = jnp.arange(len(situation))[:, None] == tokens.owner
+        first = own.argmax(-1)
+        what = self.naming(names) + self.featuring(candidates.features)
+        said = self.linking(links @ words) + self.finding(found @ words)
+        said += self.summing(words[first])[candidates.owner]
+        # The product tells at once whether what is said suits what the candidate is.
+        slots = what + said + self.agreeing(what * said)
         x = jnp.concatenate([words, slots + situation[candidates.owner]])
         allowed = same_segment(jnp.concatenate([tokens.owner, candidates.owner]))
         for layer in self.carryover:
             x = layer(x, allowed)
         x = self.norm(x)
-        own = jnp.arange(len(situation))[:, None] == tokens.owner
-        query = x[own.argmax(-1)]
+        query = x[first]
         logits = self.carry_head(x[count:])[:, 0]
         grounds = Grounds(query, x[:count], tokens.owner, x[count:], logits)
         return Decided(self.intention_head(query), grounds)

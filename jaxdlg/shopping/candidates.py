@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxdlg.record import Slot
 from jaxdlg.shopping.finder import Finder
-from jaxdlg.shopping.mentions import NOT, PRICES, Span, known_values, mentions, spelt_words
+from jaxdlg.shopping.mentions import NOT, PRICES, Span, known_values, mentions, places, spelt_words
 from jaxdlg.shopping.state import INTENTIONS, LIST_LENGTH, Conversation, Decision
 from jaxdlg.shopping.words import FILLERS, Word, phrase
 
@@ -25,7 +25,17 @@ MODIFIERS = (
 FEATURES = (
     *("item", "new", "old", "ask", "modifier", "held"),
     *(f"place {place}" for place in range(LIST_LENGTH)),
-    *("last", "alone", "list 0", "list 1", "list 2", "focus", "earlier focus"),
+    *(
+        "named place",
+        "named price",
+        "last",
+        "alone",
+        "list 0",
+        "list 1",
+        "list 2",
+        "focus",
+        "earlier focus",
+    ),
     *("cheapest", "dearest", "cheapest in focus", "dearest in focus"),
     *("fits a part", "fits the whole", "tied", "newer list fits", "cheapest fit", "dearest fit"),
     *("negated", "in a reference", "tagged", "in stock", "smaller", "larger"),
@@ -111,7 +121,8 @@ def gather(
             "other type": other_type,
             "tagged": bool(types),
         }
-        candidates.append(Candidate("old", slot, _set(flags)))
+        start, end = next(((m.start, m.end) for m in found if m.slot == slot), (0, 0))
+        candidates.append(Candidate("old", slot, _set(flags), start, end))
     for key in askable(finder):
         candidates.append(Candidate("ask", Slot("ask", key), ["held"] * (key in state.asks)))
     return candidates + [Candidate("modifier", slot, ()) for slot in MODIFIERS]
@@ -147,6 +158,7 @@ def _items(
 ) -> list[Candidate]:
     parts = [[w for w in said if span.overlaps(w.start, w.end)] for span in references[:3]]
     whole = [word for part in parts for word in part]
+    plain = {word.plain for word in said}
     in_focus = _extremes(state.focus, finder)
     found: dict[str, Candidate] = {}
     newer_fits = False
@@ -156,6 +168,7 @@ def _items(
         if len(parts) > 1:
             partly = [best_fits(text, part, ids, finder, similarity) for part in parts]
         by_price = (*_extremes(ids, finder), *in_focus, *_extremes(fitting, finder))
+        named = places(said, len(ids)) if age < len(state.lists) else {}
         for place, item in enumerate(ids):
             flags: dict[str, object] = {
                 "focus": item in state.focus,
@@ -164,6 +177,8 @@ def _items(
                 "fits the whole": item in fitting,
                 "tied": item in fitting and len(fitting) > 1,
                 "newer list fits": newer_fits,
+                "named place": place in named,
+                "named price": finder.items[finder.row[item]].price_text in plain,
             }
             if age < len(state.lists):
                 flags |= {f"place {place}": True, f"list {age}": True}
@@ -171,7 +186,8 @@ def _items(
                 flags |= {
                     name: item in some for name, some in zip(_BY_PRICE, by_price, strict=True)
                 }
-            found.setdefault(item, Candidate("item", Slot("item", item), _set(flags)))
+            _, start, end = named.get(place, ("", 0, 0))
+            found.setdefault(item, Candidate("item", Slot("item", item), _set(flags), start, end))
         newer_fits = newer_fits or bool(fitting)
     return list(found.values())
 

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxdlg.record import Item
-from jaxdlg.shopping.words import FILLERS, GROUPS, Phrase, phrase
+from jaxdlg.shopping.words import FILLERS, GROUPS, KINDS, Phrase, phrase
 
 LIMITS = ("type", "colour", "brand", "material", "gender", "pattern")
 """The keys that shoppers state limits on."""
@@ -96,10 +96,8 @@ class Finder:
         found = self._having(key, value) | (self._lacking[key] & self.in_titles(value))
         if key == "gender":
             found |= self._having(key, "unisex")
-        if key == "type" and found.sum() < _PLENTY:
-            kinds = [g[1:] for g in GROUPS[key] if phrase(g[0]) == phrase(value)]
-            for kind in kinds[0] if kinds else ():
-                found |= self._having(key, kind)
+        for kind in KINDS.get(phrase(value), ()) if key == "type" else ():
+            found |= self._having(key, kind)
         if key == "type" and not found.any():
             found = self.in_titles(value)
             for broader in {"category", "subcategory"} & set(self._postings):
@@ -125,15 +123,15 @@ class Finder:
                 return self.values[key][int(np.argmax(cosines))]
         return value
 
-    def corrected(self, word: str) -> str:
-        """A value's word, for a typo of it."""
+    def corrected(self, word: str, written: str) -> str:
+        """A value's plain word, for a typo of it or of its plural."""
         if len(word) < 3 or not word.isalpha() or word in self._postings["title"]:
             return word
-        near = difflib.get_close_matches(word, self._spellings, 3, 0.66)
-        for other in near:
-            swapped = sorted(other) == sorted(word) and other[0] == word[0]
-            if swapped or difflib.SequenceMatcher(None, word, other).ratio() >= 0.79:
-                return other
+        for other in difflib.get_close_matches(word, self._spellings, 3, 0.66):
+            for typo, right in ((word, other), (written, f"{other}s"), (written, f"{other}es")):
+                swapped = sorted(right) == sorted(typo) and right[0] == typo[0]
+                if swapped or difflib.SequenceMatcher(None, typo, right).ratio() >= 0.79:
+                    return other
         return word
 
     def words_of(self, row: int) -> frozenset[str]:

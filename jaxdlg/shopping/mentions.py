@@ -1,9 +1,12 @@
 """Finds the values that a turn may be stating. Carryover decides which of them it really is."""
 
+import difflib
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxdlg.data.simulator.stock import ORDINALS
 from jaxdlg.record import Slot
 from jaxdlg.shopping.finder import Finder
 from jaxdlg.shopping.words import FILLERS, Word, phrase, words
@@ -19,6 +22,13 @@ _UNDER, _OVER = (
     for strict in ("under|below|less than|cheaper than", "over|above|more than")
 )
 _MOST = 16
+_CARDINALS = ("one", "two", "three", "four", "five", "six")
+_LONG_ORDINALS = [long for long, _ in ORDINALS]
+_PLACES = {"top": 0} | {
+    name: place
+    for place, names in enumerate(ORDINALS)
+    for name in (*names, _CARDINALS[place], str(place + 1))
+}
 _SPELT = {"ten": 10, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60}
 _SPELT |= {"seventy": 70, "eighty": 80, "ninety": 90, "hundred": 100, "thousand": 1000}
 _TIMES = {"two": 2, "three": 3, "four": 4, "five": 5}
@@ -48,12 +58,39 @@ class Mention(NamedTuple):
     end: int
 
 
+@functools.lru_cache(10_000)
+def _as_ordinal(word: str) -> str:
+    return next(iter(difflib.get_close_matches(word, _LONG_ORDINALS, 1, 0.8)), word)
+
+
+def places(said: Sequence[Word], count: int) -> dict[int, Word]:
+    """The places of a list of `count` that some word could name, with that word."""
+    plain, found = ["", *(word.plain for word in said), "", ""], {}
+    for at, word in enumerate(said, 1):
+        name = _as_ordinal(word.plain)
+        place = _PLACES.get(name.removeprefix("no") if name[2:].isdigit() else name)
+        if name == "one" and plain[at - 1] not in ("number", "no", "option", "item"):
+            continue
+        if name in ("last", "final", "bottom"):
+            place = count - 1 - ("second" in plain[max(at - 2, 0) : at] or plain[at - 1] == "2nd")
+        elif name == "middle":
+            place = (count - 1) // 2
+        elif plain[at + 1] == "last" or plain[at + 1 : at + 3] == ["to", "last"]:
+            continue
+        if place is not None and plain[at - 1] in ("first", "top", "last"):  # "The first two".
+            start = count - place - 1 if plain[at - 1] == "last" else 0
+            found |= dict.fromkeys(range(start, start + place + 1), word)
+        elif place is not None:
+            found[place] = word
+    return found
+
+
 def spelt_words(text: str, finder: Finder) -> list[Word]:
     """The words of a turn, with typos of values put right."""
     return [
         word
         if finder.is_word(text[word.start : word.end].lower()) or (word.plain,) in finder.lexicon
-        else word._replace(plain=finder.corrected(word.plain))
+        else word._replace(plain=finder.corrected(word.plain, text[word.start : word.end].lower()))
         for word in words(text)
     ]
 

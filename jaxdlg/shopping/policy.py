@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxdlg.data.simulator.grammar import Grammar
 from jaxdlg.record import Item, Slot
 from jaxdlg.shopping import search
 from jaxdlg.shopping.finder import Finder, text_of
 from jaxdlg.shopping.mentions import NOT, PRICES
 from jaxdlg.shopping.state import LIST_LENGTH, SEARCHES, Conversation, Decision
 
-ACTS = (
-    *("greeting", "exit", "off-topic", "which", "fact", "other", "description", "buy", "views"),
-    *("no-views", "list", "closest", "similar", "goes-with", "more", "no-more", "nothing"),
-    *("sorted", "no-prices"),
-)
-_ABOUT_AN_ITEM = frozenset(("ask-attribute", "give-description", "buy", "show-orientation"))
+TEMPLATES = {act: line for act, (line,) in Grammar("replies.txt", __package__).sections.items()}
+"""What the decoder is taught to say for each act."""
+
+ABOUT_AN_ITEM = frozenset(("ask-attribute", "give-description", "buy", "show-orientation"))
+ANCHORED = frozenset(("show-similar", "goes-with"))
 _MOST_FACTS = 18
 
 
@@ -43,7 +43,8 @@ class Plan:
     similarities: dict[str, float] = field(default_factory=dict)
 
     def say(self, act: str, **facts: str) -> None:
-        self.sentences.append(Sentence(act, facts))
+        stated = {role: value for role, value in facts.items() if f"<{role}>" in TEMPLATES[act]}
+        self.sentences.append(Sentence(act, stated))
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ class Policy:
         """Plans the reply and moves the conversation on."""
         plan, wanted = Plan(), set(decided.intentions)
         meant = [self.item(name) for name in decided.selected]
-        needy = wanted & _ABOUT_AN_ITEM
+        needy = wanted & ABOUT_AN_ITEM
         if photo is None:
-            needy |= wanted & {"show-similar", "goes-with"}
+            needy |= wanted & ANCHORED
         unclear = bool(needy) and not meant
         doable = wanted - needy if unclear else wanted
         lists = photo is not None or bool(doable & {*SEARCHES, "sort-results"})
@@ -112,11 +113,8 @@ class Policy:
                 if "highest_price" in item.attributes:
                     value += f" to {item.attributes['highest_price']}"
                 value = f"{value} {item.attributes.get('currency', '')}".strip()
-            if key == "other":
-                plan.say("other", item=name)
-            else:
-                known = {"value": value} if value else {}
-                plan.say("fact", item=name, attribute=key.replace("_", " "), **known)
+            act = "other" if key == "other" else "fact" if value else "no-fact"
+            plan.say(act, item=name, attribute=key.replace("_", " "), value=value)
         if "show-orientation" in wanted:
             plan.say("views" if item.images[1:] else "no-views", item=name)
             plan.views += [item.id] * bool(item.images[1:])
@@ -161,7 +159,7 @@ class Policy:
     ) -> None:
         finder, wanted = self.finder, decided.intentions
         limits = self._limits(state, decided, meant)
-        anchor = meant[0] if meant and {"show-similar", "goes-with"} & set(wanted) else None
+        anchor = meant[0] if meant and ANCHORED & set(wanted) else None
         more = "show-more" in wanted and set(limits) == set(state.limits) and photo is None
         rows, applied = search.within(limits, finder)
         act = "closest" if any(slot.key == "looks" for slot in limits) else "list"

@@ -1,6 +1,7 @@
 """A simulated shopper, who talks to the assistant's own policy and labels what it should decide."""
 
 import random
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -101,6 +102,11 @@ class Shopper:
             move.intentions.add("greeting")
         elif self.chance(0.3) and "greeting" not in move.intentions:
             move.text = f"{self.say('lead')} {move.text}"
+        if self.chance(0.16) and "off-topic" not in move.intentions:
+            item, joint = self._any_item(), self.rng.choice((",", ".", "", " -", "!"))
+            values = {key: self.speech.value(item, key) or "old" for key in ("colour", "material")}
+            parts = [move.text, self.say("chatter", values, word=self._word)]
+            move.text = f"{joint} ".join(parts if self.chance(0.65) else parts[::-1])
         if self.chance(0.12) and "exit" not in move.intentions:
             move.text = f"{move.text.rstrip('?')} {self.say('tail')}"
         if self.chance(0.12):
@@ -169,8 +175,10 @@ class Shopper:
         return Move(self.say("exit"), {"exit"})
 
     def stray(self) -> Move:
-        text = self.say("off-topic", word=lambda: self.rng.choice(self.other_words))
-        return Move(text, {"off-topic"})
+        return Move(self.say("off-topic", word=self._word), {"off-topic"})
+
+    def _word(self) -> str:
+        return self.rng.choice(self.other_words)
 
     def search(self) -> Move:
         again = bool(self._old("type")) and self.chance(0.4)
@@ -186,7 +194,7 @@ class Shopper:
             wish["before"] or wish["after"] or modifiers
         )
         same = not self._old("type") or item.type.lower() == self._old_type()
-        keeps = refines and same
+        keeps = refines and same if self._old("type") else True
         text = self.say(section, wish)
         return Move(text, {"give-criteria"}, modifiers=modifiers, keeps=lambda slot: keeps)
 
@@ -320,6 +328,9 @@ class Shopper:
                 f"{gaps['keys']} {self.rng.choice(('and', '&', ','))} {other_gaps['keys']}"
             )
         move = self._about(section, "ask-attribute", True, **gaps)
+        if len(self.state.screen) > 1 and not two and key != "other" and self.chance(0.04):
+            ref, move.selected = self.speech.pair()
+            move.text = self.say("ask-same", gaps, ref=ref)
         if two and not together:
             pronoun = self.rng.choice(("it", "it", "that", "they"))
             move.text += f" {self.say('and')} {self.say(other_section, other_gaps, ref=pronoun)}"
@@ -335,23 +346,30 @@ class Shopper:
         way = self.rng.choice(("cheapest", "cheapest", "dearest"))
         among = state.focus if len(state.focus) == 2 else state.screen
         text, meant = self.say(f"compare-{way}", noun=self._old_type()), speech.by_price(among, way)
+        meant = list(among) if len(among) == 2 else meant
         if len(state.screen) > 1 and self.chance(0.4):  # Both prices are the answer.
             places = self.rng.sample(range(len(state.screen)), 2)
+            if len(state.focus) == 1 and state.focus[0] in state.screen and self.chance(0.5):
+                places = list(dict.fromkeys([state.screen.index(state.focus[0]), *places]))[:2]
             (first, one), (second, other) = map(speech.single, places)
             text, meant = self.say("compare-two", first=first, second=second), [one, other]
         return Move(text, {"ask-attribute"}, meant or among, ["price"])
 
     def clarify(self) -> Move:
         ref, meant = self.speech.reference(pronoun=False)
+        if self.chance(0.3):
+            ref = re.sub(r"^(the|that) (one |pair )?", "", ref)
         return Move(
             self.say("clarify", ref=ref), set(self.state.intentions), meant, self.state.asks
         )
 
     def two(self) -> Move:
         """Two moves in a turn. A second one about an item is about the first one's."""
-        first = self.rng.choice((self.ask, self.ask, self.buy, self.buy, self.views, self.refine))()
+        firsts = (self.ask, self.ask, self.buy, self.buy, self.views, self.refine, self.switch)
+        first = self.rng.choice(firsts)()
         if first.intentions == {"give-criteria"}:
             second = self.sort()
+            second.keeps = first.keeps
         elif len(first.selected) == 1 and self.chance(0.5):
             key, change = self._asked_key(), self.speech.change(self._same_type())
             section, gaps = self._question(key)

@@ -131,6 +131,9 @@ class Speech:
             elif text and key in ("colour", "brand", "material") and self.chance(0.08):
                 other = self.value(self.rng.choice(self.finder.items), key)
                 found.append((key, f"{marked(key, text)} or {marked(key, other)}"))
+            elif text and key in ("colour", "material") and self.chance(0.04):
+                wrong = self.value(self.rng.choice(self.finder.items), key)
+                found.append((NOT, self.say("corrected", wrong=wrong, right=marked(key, text))))
             elif text:
                 found.append((key, marked(key, text)))
         return found
@@ -167,6 +170,10 @@ class Speech:
     def position(self, place: int, noun: str = "one") -> str:
         if place == len(self.state.screen) - 1 and self.chance(0.3):
             return self.say("last", noun=noun)
+        if place == len(self.state.screen) - 2 and self.chance(0.08):
+            return self.say("next-to-last", noun=noun)
+        if 2 * place + 1 == len(self.state.screen) > 1 and self.chance(0.3):
+            return self.say("middle", noun=noun)
         digit = str(place + 1)
         cardinal = digit if self.chance(0.8) else _CARDINALS[place]
         ordinal = self.rng.choice((*ORDINALS[place], *ORDINALS[place], *["top"] * (place == 0)))
@@ -218,11 +225,13 @@ class Speech:
         place = rng.randrange(len(state.screen))
         item = self.item(state.screen[place])
         noun, way = self.noun(item, 0.9), rng.choice(("cheapest", "cheapest", "dearest"))
-        weights = {"position": 4.0, "described": 4, "price": 0.7, "beyond": 0.1}
+        weights = {"position": 4.0, "described": 4, "price": 0.7, "beyond": 0.15}
         weights["it"] = (5 if state.focus else 0.9) * pronoun
         weights["before"] = 1.2 * (len(state.lists) > 1)
         weights["liked"] = 0.2 * bool(state.earlier and not state.focus)
         weights["pair"] = 1.2 * (several and len(state.screen) > 1)
+        weights["typed"] = 1.5 * (len({self.item(name).type for name in state.screen}) > 1) + 0.3
+        weights["priced"] = 0.25 * bool(item.price_text.isdigit())
         weights["all"] = 0.25 * several
         weights["of two"] = 6 * (len(state.focus) == 2)
         match rng.choices(list(weights), list(weights.values()))[0]:
@@ -233,6 +242,14 @@ class Speech:
                 return f"number {place + 1}", []
             case "described":
                 return self._described(item)
+            case "typed":
+                text = f"the {marked('ref', noun)}"
+                return text, self._only(self._fits(text, state.screen))
+            case "priced":
+                same = [name for name in state.screen if self.item(name).price == item.price]
+                return self.say("priced", money=self.say("money", n=item.price_text)), self._only(
+                    same
+                )
             case "before":
                 return self._from_before()
             case "liked":
@@ -263,9 +280,12 @@ class Speech:
             fits = fits or self._fits(text, ids)
         if len(fits) > 1 and self.chance(0.6):
             return self._described(self.item(self.rng.choice(self.state.screen)))
-        if len(fits) > 1:
-            fits = [name for name in fits if name in self.state.focus]
-        return text, fits if len(fits) == 1 else []
+        return text, self._only(fits)
+
+    def _only(self, fits: Sequence[str]) -> list[str]:
+        """The one item that fits, the focus breaking a tie; otherwise none."""
+        fits = [name for name in fits if len(fits) == 1 or name in self.state.focus]
+        return fits if len(fits) == 1 else []
 
     def _from_before(self) -> tuple[str, list[str]]:
         earlier = self.state.lists[1:]
@@ -287,7 +307,10 @@ class Speech:
         screen = self.state.screen
         places = sorted(self.rng.sample(range(len(screen)), 2))
         if self.chance(0.1):
-            return self.say("first-two"), list(screen[:2])
+            end = self.rng.choice(("first", "first", "top", "last"))
+            return f"the {end} {self.rng.choice(('two', '2'))}", list(
+                screen[-2:] if end == "last" else screen[:2]
+            )
         if self.chance(0.5):
             form = self.rng.randrange(3)
             first, second = ((*ORDINALS[place], str(place + 1))[form] for place in places)
@@ -298,5 +321,7 @@ class Speech:
     def single(self, place: int) -> tuple[str, str]:
         """Clear words for the item at a place."""
         name = self.state.screen[place]
+        if self.state.focus == (name,) and self.chance(0.6):
+            return self.rng.choice(("that one", "it", "this one", "that")), name
         text, fits = self.description(self.item(name), self.state.screen)
         return (text if fits == [name] and self.chance(0.7) else self.position(place)), name

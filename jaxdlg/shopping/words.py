@@ -54,5 +54,11 @@ GROUPS = {
 }
 """By key, values that may stand in for one another where a catalogue lacks one."""
 
+KINDS = {
+    phrase(general): kinds.split(", ")
+    for general, kinds in (line.split(": ") for line in _LISTS["kinds"])
+}
+"""The types that a more general one takes in."""
+
 FILLERS = frozenset(phrase(" ".join(_LISTS["fillers"])))
 """Words that say nothing about a product."""

@@ -127,7 +127,7 @@ class Layout:
     def clauses(
         self, plans: Sequence[Sequence[Clause]], offsets: Sequence[int], capacity: Mapping[str, int]
     ) -> Clauses:
-        """The input of `generate`, for each example's clauses and the row of its first candidate."""
+        """The input of `generate`, for each example's clauses and its first candidate's row."""
         clauses = [clause for plan in plans for clause in plan]
         facts = [fact for clause in clauses for fact in clause.facts]
         size, name, width = capacity["facts"], self.wording.name, self.wording.width

@@ -25,6 +25,7 @@ class Wording:
         self.replies: list[str] = json.loads(assets["reply_words.json"])
         self._reply_ids = {word: i for i, word in enumerate(self.replies) if i > EOS}
         self.name = functools.lru_cache(50_000)(self._name)
+        self.phrase_ids = functools.lru_cache(50_000)(self._phrase_ids)
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, params: Mapping, reply_words: Iterable[str]) -> "Wording":
@@ -53,9 +54,12 @@ class Wording:
         """Word plus position."""
         return self._words[list(ids)] + self._places[: len(ids)]
 
+    def _phrase_ids(self, phrase: str) -> list[int]:
+        return self.pieces(phrase[:200].replace("_", " ")).ids
+
     def _name(self, phrase: str) -> Float[np.ndarray, " width"]:
         """The sum of a phrase's pieces, with a variance of one."""
-        total = self._words[self.pieces(phrase[:200].replace("_", " ")).ids].sum(0)
+        total = self._words[self.phrase_ids(phrase)].sum(0)
         return total / (total.std() + 1e-6)
 
     def reply_id(self, word: str) -> int:

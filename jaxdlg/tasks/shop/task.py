@@ -1,6 +1,5 @@
 """Trains the joined model on conversations simulated over a shop's catalogue."""
 
-import functools
 import itertools
 import random
 from collections.abc import Iterator
@@ -12,13 +11,12 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from jaxdlg.data.shop import Shop
-from jaxdlg.data.simulator.grammar import Grammar
 from jaxdlg.errors import InputError
 from jaxdlg.models.joined import Joined
 from jaxdlg.models.layers import DType
 from jaxdlg.shopping.finder import Finder
 from jaxdlg.shopping.mentions import TAGS
-from jaxdlg.shopping.policy import ACTS, Policy, Sentence
+from jaxdlg.shopping.policy import TEMPLATES, Policy, Sentence
 from jaxdlg.shopping.shopper import Labelled, Shopper
 from jaxdlg.shopping.state import INTENTIONS
 from jaxdlg.tasks.base import Evaluation, Params, Runner
@@ -26,9 +24,7 @@ from jaxdlg.tasks.joined.layout import Clause, Example, Examples, Pack
 from jaxdlg.tasks.joined.task import JoinedTask
 from jaxdlg.tasks.shop import turns
 
-_REPLIES = Grammar("replies.txt", "jaxdlg.shopping").sections
 _MOST_PRODUCTS = 3000  # Conversations are simulated over this many at most.
-_MOST_CLAUSES = 2
 
 
 class ShopTask(JoinedTask):
@@ -41,8 +37,8 @@ class ShopTask(JoinedTask):
     def __init__(self, config: ConfigDict, dtype: DType) -> None:
         if not config.data.dir:
             raise InputError("a shop is built by `jaxdlg shop FILE --workdir DIR`")
-        words = {w for lines in _REPLIES.values() for w in lines[0].split() if w[0] != "<"}
-        shape = {"intentions": len(INTENTIONS), "tags": len(TAGS), "acts": len(ACTS)}
+        words = {w for line in TEMPLATES.values() for w in line.split() if w[0] != "<"}
+        shape = {"intentions": len(INTENTIONS), "tags": len(TAGS), "acts": len(TEMPLATES)}
         super().__init__(
             config.model, dtype, words, positions=turns.REPLY_LENGTH, grounded=False, **shape
         )
@@ -68,16 +64,18 @@ class ShopTask(JoinedTask):
 
         played = itertools.islice(endless(), count)
         progress = tqdm(played, "simulating", count, leave=False, delay=3, disable=None)
-        return Examples(turns.shop_layout(self.wording), list(map(self._example, progress)))
+        # A sentence depends on its act alone, so the acts are taught in turn, rare ones too.
+        examples = map(self._example, progress, itertools.cycle(map(_taught, TEMPLATES)))
+        return Examples(turns.shop_layout(self.wording), list(examples))
 
-    def _example(self, turn: Labelled) -> Example:
+    def _example(self, turn: Labelled, clause: Clause) -> Example:
         utterance = turns.Utterance(turn.text, self.wording)
         return Example(
             utterance.tagged(turn.spans),
             utterance.view(turn.candidates, turn.situation),
             np.array(turn.intentions, np.int8),
             np.array(turn.carried, np.int8),
-            [_taught(s.act, tuple(s.facts)) for s in turn.plan.sentences[-_MOST_CLAUSES:]],
+            [clause],
         )
 
     def _right(self, params: Params, pack: Pack) -> dict[str, Array]:
@@ -93,12 +91,11 @@ class ShopTask(JoinedTask):
         return Evaluation(metrics | {"intention_accuracy_rule": commonest / len(labels)})
 
 
-@functools.cache
-def _taught(act: str, relations: tuple[str, ...]) -> Clause:
-    missing = act == "fact" and "value" not in relations
-    words = _REPLIES["fact-missing" if missing else act][0].split()
-    target = [relations.index(word[1:-1]) if word[0] == "<" else word for word in words]
-    return turns.clause(Sentence(act, dict.fromkeys(relations, "")))._replace(target=target)
+def _taught(act: str) -> Clause:
+    words = TEMPLATES[act].split()
+    roles = [word[1:-1] for word in words if word[0] == "<"]
+    target = [roles.index(word[1:-1]) if word[0] == "<" else word for word in words]
+    return turns.clause(Sentence(act, dict.fromkeys(roles, "")))._replace(target=target)
 
 
 def _right(model: Joined, pack: Pack) -> dict[str, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxdlg.shopping import candidates
 from jaxdlg.shopping.mentions import TAGS, Span
-from jaxdlg.shopping.policy import ACTS, Sentence
+from jaxdlg.shopping.policy import TEMPLATES, Sentence
 from jaxdlg.shopping.words import words
 from jaxdlg.tasks.joined.layout import Clause, Fact, Layout, Text, View
 from jaxdlg.tasks.joined.wording import Wording
@@ -73,4 +73,4 @@ def clause(sentence: Sentence) -> Clause:
         Fact(relation, relation, features=[relation == name for name in _RELATIONS])
         for relation in sentence.facts
     ]
-    return Clause(ACTS.index(sentence.act), facts)
+    return Clause(list(TEMPLATES).index(sentence.act), facts)

@@ -1,0 +1,121 @@
+"""Trains the joined model on any corpus whose dialogs come with facts."""
+
+import collections
+import functools
+import logging
+from collections.abc import Iterator, Sequence
+
+import jax.numpy as jnp
+from jaxtyping import Array
+from ml_collections import ConfigDict
+
+from jaxdlg.data.corpora import open_corpus
+from jaxdlg.data.corpus import Skipped
+from jaxdlg.errors import InputError
+from jaxdlg.metrics.replies import reply_scores
+from jaxdlg.models.decoding import Search
+from jaxdlg.models.joined import Joined
+from jaxdlg.models.layers import DType
+from jaxdlg.record import Dialog
+from jaxdlg.reports import dialogs as report
+from jaxdlg.tasks.base import Evaluation, Params, Runner
+from jaxdlg.tasks.grounded.examples import example, fact_values, grounded_layout, phrases
+from jaxdlg.tasks.joined.layout import Examples, Pack
+from jaxdlg.tasks.joined.task import JoinedTask
+
+log = logging.getLogger(__name__)
+_SHOWN = 12
+
+
+def _replies(dialogs: Sequence[Dialog]) -> Iterator[tuple[Dialog, int]]:
+    for dialog in dialogs:
+        for index, turn in enumerate(dialog.turns):
+            if index and turn.speaker == "system" and turn.text:
+                yield dialog, index
+
+
+def _write(model: Joined, search: Search, pack: Pack) -> Array:
+    """Each slot's reply, with copies numbered within its own facts."""
+    tokens, scene, clauses, _ = pack
+    grounds = model.carry(tokens, model.read(tokens)[0], scene).grounds
+    written = model.generate(clauses, grounds, clauses.example, search)
+    own = (jnp.arange(len(scene.situation))[:, None] == clauses.example).argmax(-1)
+    first = (own[:, None] == clauses.owner).argmax(-1)
+    return written[own] - first[:, None] * (written[own] >= model.vocab_size)
+
+
+class GroundedTask(JoinedTask):
+    """See `Task`."""
+
+    best_metric = "score"
+
+    def __init__(self, config: ConfigDict, dtype: DType) -> None:
+        self._corpus = corpus = open_corpus(config.data)
+        self._data, self.fingerprint, self.notice = config.data, corpus.fingerprint, corpus.notice
+        self._turns = {}
+        for split, jobs in corpus.dialogs.items():
+            found = [dialog for job in jobs for dialog in job()]
+            for skipped in (one for one in found if isinstance(one, Skipped)):
+                log.warning("Skipped %s: %s", skipped.reason, skipped.place)
+            self._turns[split] = list(_replies([one for one in found if isinstance(one, Dialog)]))
+        if not (self._turns.get("train") and self._turns.get("dev")):
+            raise InputError(f"{config.data.dir}: train and dev each need a reply with text")
+        self.splits = [split for split in ("dev", "test") if self._turns.get(split)]
+        texts = [(d.turns[at].text, fact_values(d.before(at))) for d, at in self._turns["train"]]
+        self._most_frequent = collections.Counter(text for text, _ in texts).most_common(1)[0][0]
+        words = collections.Counter(
+            word for text, values in texts for word in phrases(text, values) if word not in values
+        )
+        length = config.data.max_words
+        super().__init__(
+            config.model,
+            dtype,
+            [word for word, count in words.items() if count >= config.data.least_count],
+            positions=length,
+            grounded=True,
+            intentions=max(len(corpus.intentions), 1),
+            tags=1,
+            acts=1,
+        )
+        settings = config.eval
+        self._search = Search(settings.method, length, settings.beams, 1.0, config.seed)
+        self._examples = functools.cache(self._cut)
+        self.train = self._examples("train")
+
+    def _cut(self, split: str) -> Examples:
+        entities = {entity.lower() for entity in self._corpus.entities}
+        intentions = list(self._corpus.intentions) or [""]
+        settings = entities, intentions, self.wording, self._data.max_tokens, self._data.max_words
+        examples = [example(dialog, turn, *settings) for dialog, turn in self._turns[split]]
+        return Examples(grounded_layout(self.wording), examples)
+
+    def _write(self, params: Params, pack: Pack) -> Array:
+        return self.model.apply({"params": params}, self._search, pack, method=_write)  # type: ignore[return-value]
+
+    def evaluate(self, params: Params, split: str, runner: Runner, full: bool) -> Evaluation:
+        """BLEU and entity F1; their sum chooses the checkpoint."""
+        examples, turns = self._examples(split), self._turns[split]
+        written = runner.predict(self._write, params, examples)
+        texts = [
+            " ".join(self.wording.written(tokens, [fact.value for fact in one.clauses[0].facts]))
+            for tokens, one in zip(written, examples.examples, strict=True)
+        ]
+        gold = [dialog.turns[at] for dialog, at in turns]
+        metrics = reply_scores(
+            texts,
+            [turn.text for turn in gold],
+            [turn.entities for turn in gold],
+            self._corpus.entities,
+            [fact_values(dialog) for dialog, _ in turns],
+            self._most_frequent,
+        )
+        metrics |= {"examples": len(turns), "score": metrics["bleu"] + metrics.get("entity_f1", 0)}
+        predictions = [
+            {"dialog": dialog.id, "turn": at, "text": text, "reference": dialog.turns[at].text}
+            for (dialog, at), text in zip(turns, texts, strict=True)
+        ]
+        samples = []
+        for (dialog, at), prediction in list(zip(turns, predictions, strict=True))[:_SHOWN]:
+            said = [report.Said(turn.speaker, turn.text) for turn in dialog.turns[: at + 1]]
+            samples.append(report.Sample(said[:-1], said[-1], prediction, ()))
+        return Evaluation(metrics, predictions, [report.samples(samples)])

@@ -1,0 +1,94 @@
+"""A small assistant, trained for a moment: what must hold however little it has learnt."""
+
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import jaxdlg
+from jaxdlg import training
+from jaxdlg.backbones.dual import DualEncoder
+from jaxdlg.config import load
+from jaxdlg.data.shop import write_features
+from jaxdlg.errors import InputError
+from jaxdlg.record import Item
+from jaxdlg.shopping.policy import Sentence
+from tests import tiny_encoders
+
+COLOURS = ("red", "blue", "black")
+
+
+def store(workdir, encoder, types, price):
+    rows = [(kind, colour) for kind in types for colour in COLOURS * 2]
+    items = [
+        Item(f"{kind}{n}", f"<b>{colour}</b> {kind}", kind, price + n, (), {"colour": colour})
+        for n, (kind, colour) in enumerate(rows)
+    ]
+    width = DualEncoder(encoder).texts(["red"], keep=False).shape[1]
+    looks = np.random.default_rng(0).normal(size=(len(items), width))
+    write_features(items, looks, workdir / "catalog", encoder)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    encoder, workdir = tmp_path_factory.mktemp("encoder"), tmp_path_factory.mktemp("shop")
+    tiny_encoders.save_dual(encoder)
+    (workdir / "catalog").mkdir()
+    store(workdir, str(encoder), ("bag", "hat"), 10)
+    config = load("shop")
+    config.data.update(dir=str(workdir / "catalog"), turns=4000)
+    config.model.update(encoder_layers=1, width=48, carry_layers=1, dropout=0.0)
+    config.train.update(steps=400, batch_size=16, warmup_steps=20, learning_rate=6e-3)
+    return workdir, str(encoder), training.run(config, workdir, "train")["dev"]
+
+
+@pytest.fixture(scope="module")
+def assistant(trained):
+    return jaxdlg.Assistant(trained[0])
+
+
+def test_it_beats_the_commonest_intention_and_writes_its_sentences(trained):
+    dev = trained[2]
+    assert dev["intention_accuracy"] > dev["intention_accuracy_rule"] + 0.1
+    assert dev["reply_accuracy"] > 0.95
+
+
+def test_values_are_copied_whole_and_missing_ones_are_admitted(assistant):
+    asked = {"item": "A . <b>Hat</b>", "attribute": "price"}
+    sentences = [Sentence("fact", asked | {"value": "1,299.50 EUR"}), Sentence("no-fact", asked)]
+    assert assistant._stages.write(sentences * 5) == 5 * [
+        "The price of A . <b>Hat</b> is 1,299.50 EUR.",
+        "The catalogue does not give the price of A . <b>Hat</b>.",
+    ]
+
+
+def test_a_new_catalogue_needs_no_training(trained, tmp_path):
+    moved = shutil.copytree(trained[0], tmp_path / "moved")
+    store(moved, trained[1], ("jacket", "watch"), 500)
+    assistant = jaxdlg.Assistant(moved)
+    reply = assistant.reply(assistant.conversation(), "show me red jackets")
+    assert sorted(reply.items) == ["jacket0", "jacket3"]
+
+
+def test_a_batch_answers_as_each_turn_alone(assistant):
+    texts = ["red bags", "hello", "", "blue hats under 20", "x" * 501, "hat, " * 100] * 3
+    together = assistant.reply_all([(assistant.conversation(), text, None) for text in texts])
+    for text, reply in zip(texts, together, strict=True):
+        if 0 < len(text) <= assistant.MAX_CHARACTERS:
+            assert reply == assistant.reply(assistant.conversation(), text)
+        else:
+            assert isinstance(reply, InputError)
+
+
+def test_a_photo_orders_the_list_and_a_broken_one_changes_nothing(assistant):
+    Image.new("RGB", (40, 40), "red").save(photo := io.BytesIO(), "PNG")
+    state = assistant.conversation()
+    with pytest.raises(InputError, match="photo"):
+        assistant.reply(state, "like this", photo.getvalue()[:30])
+    assert state == assistant.conversation()
+    reply = assistant.reply(state, "", photo.getvalue())
+    cosines = [reply.similarities[name] for name in reply.items]
+    assert len(cosines) == 6
+    assert cosines == sorted(cosines, reverse=True)
