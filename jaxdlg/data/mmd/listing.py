@@ -24,11 +24,13 @@ def is_local(path: epath.Path) -> bool:
 def batches(top: epath.Path, suffix: str = "", *, deep: bool = True) -> list[Batch]:
     """The files under `top`, in order of name. Hidden files, such as macOS adds, are passed by."""
     found = []
+    # On an object store, `walk` gives its folders without their scheme.
+    scheme = "".join(os.fspath(top).rpartition("://")[:2])
     for folder, subfolders, names in top.walk() if top.is_dir() else ():
         subfolders[:] = sorted(name for name in subfolders if deep and name[0] != ".")
         names = sorted(name for name in names if name[0] != "." and name.lower().endswith(suffix))
         found += [
-            Batch(epath.Path(folder), names[start : start + BATCH])
+            Batch(epath.Path(f"{scheme}{folder}"), names[start : start + BATCH])
             for start in range(0, len(names), BATCH)
         ]
     return found
