@@ -6,6 +6,7 @@ import gc
 import logging
 
 import jaxdlg
+from jaxdlg import device
 from jaxdlg.assistant.server import Listener
 
 logger = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     listener = Listener(arguments.host, arguments.port)
+    device.keep_memory()
     with contextlib.suppress(KeyboardInterrupt):
         assistant = jaxdlg.Assistant(arguments.workdir)
         logger.info("%s products; compiling the model", f"{len(assistant.shop.items):,}")

@@ -1,3 +1,4 @@
+import asyncio
 import http.client
 import json
 import time
@@ -10,6 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jaxdlg.assistant.server import Limits, Listener
+from jaxdlg.assistant.server.batching import Batcher
 from jaxdlg.assistant.server.conversations import Conversations
 from jaxdlg.errors import InputError
 from tests.serving import fakes
@@ -92,6 +94,25 @@ def test_concurrent_turns_are_batched_kept_apart_and_bounded(client):
     assert [f.result().json().get("text") for f in futures] == ["0", "1", "2", None, "4", "5"]
     assert assistant.batches == [1, 4, 1] and len(assistant.threads) == 1
     assert [say(client, paths[n], "x").json()["text"] for n in (0, 3, 6)] == ["0 | x", "x", "x"]
+
+
+def test_texts_overtake_a_run_of_photos():
+    batches = []
+
+    def reply_all(turns):
+        batches.append([text for _, text, _ in turns])
+        return batches[-1]
+
+    async def send():
+        batcher = Batcher(reply_all, Limits())
+        turns = [(None, text, b"photo" if text.isupper() else None) for text in "ABCde"]
+        replies = asyncio.gather(*map(batcher.reply, turns))
+        running = asyncio.create_task(batcher.run())
+        assert await replies == list("ABCde")
+        running.cancel()
+
+    asyncio.run(send())
+    assert batches == [["d", "e", "A"], ["B"], ["C"]]
 
 
 def test_bad_turns_are_named_and_change_nothing(client):

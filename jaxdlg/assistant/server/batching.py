@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -15,33 +16,42 @@ Request = tuple[Any, str, bytes | None]  # A conversation, a text and a photo.
 
 
 class Batcher:
-    """A batch is whatever arrived while the last one ran, so a lone turn never waits."""
+    """A batch is whatever arrived while the last one ran, so a lone turn never waits.
+
+    A photo costs as much as many texts, so a batch takes one, and texts overtake the rest.
+    """
 
     def __init__(self, reply_all: Callable[[list[Request]], list[Any]], limits: Limits) -> None:
-        self._reply_all, self._size = reply_all, limits.batch
-        self._queue: asyncio.Queue[tuple[Request, asyncio.Future]] = asyncio.Queue(limits.queue)
+        self._reply_all, self._limits = reply_all, limits
+        self._texts: deque[tuple[Request, asyncio.Future]] = deque()
+        self._photos: deque[tuple[Request, asyncio.Future]] = deque()
+        self._arrived = asyncio.Event()
 
     def __len__(self) -> int:
-        return self._queue.qsize()
+        return len(self._texts) + len(self._photos)
 
     async def reply(self, request: Request) -> Any:
         """The turn's reply. Its error is raised."""
+        if len(self) >= self._limits.queue:
+            raise HTTPException(503, "The assistant is busy; try again in a moment.")
         future = asyncio.get_running_loop().create_future()
-        try:
-            self._queue.put_nowait((request, future))
-        except asyncio.QueueFull:
-            raise HTTPException(503, "The assistant is busy; try again in a moment.") from None
+        (self._texts if request[2] is None else self._photos).append((request, future))
+        self._arrived.set()
         return await future
 
     async def run(self) -> None:
         """Answers until cancelled."""
         with ThreadPoolExecutor(1, "assistant") as thread:
             while True:
-                await self._answer_batch(thread)
+                await self._arrived.wait()
+                while len(self):
+                    await self._answer_batch(thread)
+                self._arrived.clear()
 
     async def _answer_batch(self, thread: ThreadPoolExecutor) -> None:
-        batch = [await self._queue.get()]
-        batch += [self._queue.get_nowait() for _ in range(min(len(self), self._size - 1))]
+        batch = [self._texts.popleft() for _ in range(min(len(self._texts), self._limits.batch))]
+        if self._photos:
+            batch.append(self._photos.popleft())
         requests = [request for request, _ in batch]
         try:
             results = await asyncio.wrap_future(thread.submit(self._reply_all, requests))
