@@ -29,8 +29,8 @@ def assistant_replies(assistant: Assistant, lines: Sequence[Line]) -> Iterator[R
     state = assistant.conversation()
     for line in lines:
         lists = state.lists
-        yield assistant.reply(state, line["text"])
-        state.lists = lists
+        yield (reply := assistant.reply(state, line["text"]))
+        state.lists, state.seen = lists, state.seen[: len(state.seen) - len(reply.items)]
         if line.get("screen"):
             state.show(tuple(line["screen"]))
 

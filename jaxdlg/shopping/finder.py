@@ -17,7 +17,7 @@ LIMITS = ("type", "colour", "brand", "material", "gender", "pattern")
 PROSE = frozenset(("description", "summary", "keywords", "tags", "url", "currency"))
 _MOST_VALUES = 60  # Beyond this, an attribute other than the LIMITS is not searched by.
 _LONGEST = 4
-_PLENTY = 6
+_PLENTY = 20  # Titles with a word, from which it counts as a type of its own.
 _RELATED = 0.5  # The cosine of word vectors from which a catalogue's type may stand in.
 Rows = Bool[np.ndarray, " items"]
 

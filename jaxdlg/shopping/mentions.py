@@ -18,7 +18,10 @@ PRICES = ("max_price", "min_price", "near_price")
 NOT = "not "
 CENT = 0.01
 _UNDER, _OVER = (
-    re.compile(rf"(?<!no )(?<!not )\b({strict})\W*(rs\W*)?$", re.IGNORECASE)
+    re.compile(
+        rf"^(?!.*\b(no|not|nothing|never|\w+n'?t)\b[^,.]*$).*\b({strict})\W*(rs\W*)?$",
+        re.IGNORECASE,
+    )
     for strict in ("under|below|less than|cheaper than", "over|above|more than")
 )
 _MOST = 16
@@ -121,7 +124,7 @@ def mentions(
             continue
         if span.key == "looks":
             found.append(Mention(Slot("looks", written), span.start, span.end))
-        elif not any(one.slot.key == span.key for one in inside):
+        elif not any(one.slot.key in (span.key, "type", "brand") for one in inside):
             slot = Slot(span.key, finder.stand_in(span.key, written))
             found.append(Mention(slot, span.start, span.end))
     found = found[:_MOST]
@@ -130,7 +133,8 @@ def mentions(
         for one in found
         if one.slot.key != "looks"
     ]
-    for amount in list(_AMOUNT.finditer(text))[:4]:
+    amounts = list(_AMOUNT.finditer(text))[:4]
+    for amount in amounts:
         if amount["spelt"]:
             times = _TIMES.get((amount["times"] or "").lower(), 1)
             value = float(_SPELT[amount["spelt"].casefold()] * times)
@@ -138,6 +142,9 @@ def mentions(
             cents = (amount["cents"] or "").replace(",", ".")
             value = float(amount["digits"].replace(",", "") + cents) * (1000 if amount["k"] else 1)
         under, over = (CENT * bool(way.search(text, 0, amount.start())) for way in (_UNDER, _OVER))
-        for key, bound in zip(PRICES, (value - under, value + over, value), strict=True):
-            found.append(Mention(Slot(key, f"{bound:.12g}"), *amount.span()))
+        bounds = dict(zip(PRICES, (value - under, value + over, value), strict=True))
+        for key in (
+            PRICES[:1] if under else PRICES[1:2] if over else PRICES[: 2 + (len(amounts) < 2)]
+        ):
+            found.append(Mention(Slot(key, f"{bounds[key]:.12g}"), *amount.span()))
     return found

@@ -141,7 +141,9 @@ def test_a_list_keeps_its_limits_and_is_empty_only_if_nothing_fits(rows, colour,
     assert list(policy.act(Conversation(), wish).items) == fits[:6]
 
 
-@given(st.text(max_size=60) | st.text("0123456789.,k$ ſfify", max_size=30), st.integers(0, 60))
+@given(
+    st.text(max_size=60) | st.text("0123456789.,k$ \u017ffifty", max_size=30), st.integers(0, 60)
+)
 def test_any_text_gives_candidates(text, cut):
     spans = [Span("ref", 0, cut), Span("type", cut, len(text))]
     found = gathered(text, spans, Conversation(lists=(("a", "f"),)))
