@@ -17,13 +17,12 @@ from jaxdlg.backbones.dual import DualEncoder
 from jaxdlg.data.shop import Shop
 from jaxdlg.errors import InputError
 from jaxdlg.shopping import candidates
+from jaxdlg.shopping.deciding import decide
 from jaxdlg.shopping.finder import Finder
-from jaxdlg.shopping.policy import ABOUT_AN_ITEM, ANCHORED, Policy
-from jaxdlg.shopping.state import INTENTIONS, Conversation, Decision
+from jaxdlg.shopping.policy import Policy
+from jaxdlg.shopping.state import Conversation
 from jaxdlg.tasks.shop.turns import Utterance
 from jaxdlg.training import workdir as workdirs
-
-_DOUBTFUL = -1.5  # The logit under which even the best item is asked about, not taken.
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class Assistant:
             views.append(utterance.view(found[-1], flags))
             compared.append(cosines)
         logits = self._stages.carry(texts, [states for states, _ in read], views)
-        decisions = [_decide(some, *pair) for some, pair in zip(found, logits, strict=True)]
+        decisions = [decide(some, *pair) for some, pair in zip(found, logits, strict=True)]
         plans = [
             self._policy.act(turn.state, decided, turn.photo)
             for turn, decided in zip(turns, decisions, strict=True)
@@ -153,20 +152,3 @@ class Assistant:
         """Embeds pixels. Shoppers' photos never enter the feature cache."""
         forward = jax.jit(functools.partial(self._encoder.forward, "picture"))
         return functools.partial(forward, jax.device_put(self._encoder.params("picture")))
-
-
-def _decide(
-    found: Sequence[candidates.Candidate], intentions: np.ndarray, carried: np.ndarray
-) -> Decision:
-    """Keeps what is likelier than not; failing that, the best intention, attribute and item."""
-    least = min(0.0, intentions.max())
-    names = [name for name, logit in zip(INTENTIONS, intentions, strict=True) if logit >= least]
-    scored = list(zip(found, carried, strict=True))
-
-    def best(kind: str) -> float:
-        return max((logit for one, logit in scored if one.kind == kind), default=0.0)
-
-    bars = {"ask": min(0.0, best("ask")) if "ask-attribute" in names else np.inf}
-    if ABOUT_AN_ITEM.union(ANCHORED).intersection(names):
-        bars["item"] = min(0.0, max(best("item"), _DOUBTFUL))
-    return candidates.decision(names, [c for c, logit in scored if logit >= bars.get(c.kind, 0)])

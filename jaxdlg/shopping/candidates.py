@@ -1,5 +1,6 @@
 """A turn's candidates for carryover: items, new and old slots, attributes asked for, modifiers."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -25,20 +26,11 @@ MODIFIERS = (
 FEATURES = (
     *("item", "new", "old", "ask", "modifier", "held"),
     *(f"place {place}" for place in range(LIST_LENGTH)),
-    *(
-        "named place",
-        "named price",
-        "last",
-        "alone",
-        "list 0",
-        "list 1",
-        "list 2",
-        "focus",
-        "earlier focus",
-    ),
+    *("named place", "named price", "own word", "shared word"),
+    *("last", "alone", "list 0", "list 1", "list 2", "focus", "earlier focus"),
     *("cheapest", "dearest", "cheapest in focus", "dearest in focus"),
     *("fits a part", "fits the whole", "tied", "newer list fits", "cheapest fit", "dearest fit"),
-    *("negated", "in a reference", "tagged", "in stock", "smaller", "larger"),
+    *("negated", "in a reference", "type said", "in stock", "smaller", "larger"),
     *("key restated", "value restated", "other type"),
 )
 SITUATION = len(INTENTIONS) + 9
@@ -103,7 +95,6 @@ def gather(
         flags = {
             "negated": key != slot.key,
             "in a reference": in_reference,
-            "tagged": any(span.key == key and span.overlaps(start, end) for span in spans),
             "in stock": finder.rows(key, slot.value).any(),
             "held": slot in state.limits,
             "smaller": key in PRICES and float(slot.value) < max(amounts),
@@ -119,7 +110,7 @@ def gather(
             "key restated": any(slot.key == new.key for new in stated),
             "value restated": slot in stated,
             "other type": other_type,
-            "tagged": bool(types),
+            "type said": bool(types),
         }
         start, end = next(((m.start, m.end) for m in found if m.slot == slot), (0, 0))
         candidates.append(Candidate("old", slot, _set(flags), start, end))
@@ -128,14 +119,18 @@ def gather(
     return candidates + [Candidate("modifier", slot, ()) for slot in MODIFIERS]
 
 
-def decision(intentions: Iterable[str], carried: Sequence[Candidate]) -> Decision:
+def decision(
+    intentions: Iterable[str], candidates: Sequence[Candidate], kept: Iterable[bool]
+) -> Decision:
     """Sorts the carried candidates by kind."""
+    carried = list(itertools.compress(candidates, kept))
+    tied = tuple(one.slot.value for one in candidates if "tied" in one.features)
 
     def slots(*kinds: str) -> tuple[Slot, ...]:
         return tuple(dict.fromkeys(c.slot for kind in kinds for c in carried if c.kind == kind))
 
     selected, asks = (tuple(slot.value for slot in slots(kind)) for kind in ("item", "ask"))
-    return Decision(tuple(intentions), selected, slots("old", "new"), asks, slots("modifier"))
+    return Decision(tuple(intentions), selected, slots("old", "new"), asks, slots("modifier"), tied)
 
 
 def _set(flags: dict[str, object]) -> list[str]:
@@ -164,11 +159,14 @@ def _items(
     newer_fits = False
     for age, ids in enumerate([*state.lists, state.focus + state.earlier]):
         fitting = best_fits(text, whole, ids, finder, similarity)
+        if state.unanswered and set(fitting) & set(state.tied):
+            fitting = [item for item in fitting if item in state.tied]
         partly = [fitting]
         if len(parts) > 1:
             partly = [best_fits(text, part, ids, finder, similarity) for part in parts]
         by_price = (*_extremes(ids, finder), *in_focus, *_extremes(fitting, finder))
         named = places(said, len(ids)) if age < len(state.lists) else {}
+        telling = _telling_words(said, ids, finder)
         for place, item in enumerate(ids):
             flags: dict[str, object] = {
                 "focus": item in state.focus,
@@ -177,6 +175,8 @@ def _items(
                 "fits the whole": item in fitting,
                 "tied": item in fitting and len(fitting) > 1,
                 "newer list fits": newer_fits,
+                "own word": telling.get(item, (0, None))[0] == 1,
+                "shared word": telling.get(item, (0, None))[0] > 1,
                 "named place": place in named,
                 "named price": finder.items[finder.row[item]].price_text in plain,
             }
@@ -186,10 +186,25 @@ def _items(
                 flags |= {
                     name: item in some for name, some in zip(_BY_PRICE, by_price, strict=True)
                 }
-            _, start, end = named.get(place, ("", 0, 0))
+            _, start, end = named.get(place) or telling.get(item, (0, Word("", 0, 0)))[1]
             found.setdefault(item, Candidate("item", Slot("item", item), _set(flags), start, end))
         newer_fits = newer_fits or bool(fitting)
     return list(found.values())
+
+
+def _telling_words(
+    said: Sequence[Word], ids: Sequence[str], finder: Finder
+) -> dict[str, tuple[int, Word]]:
+    """For each item, its word in the turn that the fewest others share, and how many have it."""
+    found: dict[str, tuple[int, Word]] = {}
+    own = {item: finder.words_of(finder.row[item]) for item in ids}
+    for word in said:
+        if word.plain not in FILLERS and not word.plain.isdigit():
+            having = [item for item in ids if word.plain in own[item]]
+            for item in having:
+                if len(having) < found.get(item, (len(ids), word))[0]:
+                    found[item] = len(having), word
+    return found
 
 
 _BY_PRICE = [name for name in FEATURES if name.startswith(("cheapest", "dearest"))]

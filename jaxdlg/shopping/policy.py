@@ -79,7 +79,7 @@ class Policy:
         elif "sort-results" in wanted:
             self._sort(plan, state, decided.modifiers)
         if unclear:
-            plan.say("which")
+            plan.say("which" if state.screen else "no-screen")
             if needy & SEARCHES:
                 state.limits = decided.limits
         elif "exit" in wanted and not lists:
@@ -94,7 +94,7 @@ class Policy:
             state.point_at(())
         if wanted - {"off-topic", "greeting"}:
             state.intentions, state.asks = decided.intentions, decided.asks
-            state.unanswered = unclear
+            state.unanswered, state.tied = unclear, decided.tied
         return plan
 
     def _answer(
@@ -182,7 +182,9 @@ class Policy:
                 rows &= ~finder.rows("type", anchor.type)
         self._rank(plan, rows, limits, anchor, state.like, decided.modifiers)
         # A value that no product has would empty every later search too.
-        state.limits = tuple(s for s in limits if search.within([s], finder)[0].any())[-12:]
+        possible = [slot for slot in limits if search.within([slot], finder)[0].any()]
+        if any(s.key == "type" for s in possible) or all(s.key != "type" for s in limits):
+            state.limits = tuple(possible[-12:])
         state.found_nothing = not plan.items
         if not plan.items:
             act = "no-more" if more and state.seen else "nothing"

@@ -9,6 +9,7 @@ from jaxdlg.shopping.finder import LIMITS, Finder, Rows, text_of
 from jaxdlg.shopping.mentions import CENT, NOT, PRICES
 from jaxdlg.shopping.words import FILLERS, phrase
 
+_BEFORE_THE_NOUN = ("looks", "colour", "pattern", "material")
 _NEAR = 0.25  # "About 100" is from 75 to 125.
 _TITLE_WORD = 0.05  # What a wished word in the title adds to a picture's cosine.
 
@@ -79,12 +80,12 @@ def first(rows: Rows, scores: np.ndarray, count: int) -> np.ndarray:
 
 def described(limits: Sequence[Slot]) -> str:
     """Limits as the reply repeats them."""
-    before = {"max_price": "up to ", "min_price": "from ", "near_price": "about "}
+    before = {"brand": "by ", "max_price": "up to ", "min_price": "from ", "near_price": "about "}
     parts: dict[str, list[str]] = {}
     for slot in limits:
         parts.setdefault(slot.key, []).append(slot.value)
-    texts = [
-        before.get(key, NOT * key.startswith(NOT)) + " or ".join(values)
-        for key, values in sorted(parts.items(), key=lambda part: part[0] != "type")
-    ]
-    return ", ".join(texts) or "anything"
+    phrases = {key: " or ".join(values) for key, values in parts.items()}
+    noun = [phrases.pop(key) for key in _BEFORE_THE_NOUN if key in phrases]
+    noun.append(phrases.pop("type", "things" if noun else "anything"))
+    rest = [before.get(key, NOT * key.startswith(NOT)) + text for key, text in phrases.items()]
+    return ", ".join([" ".join(noun), *rest])

@@ -117,7 +117,9 @@ class Shopper:
         text, marks = typed(move.text, self.rng)
         spans = [mark._replace(key=mark.key.removeprefix(NOT)) for mark in marks]
         spans = [span for span in spans if span.key in TAGS and span.end > span.start]
-        found = candidates.gather(text, spans, self.state, self.finder, _stand_in_similarity)
+        # The tagger errs on real text, so carryover is taught not to lean on it.
+        heard = [span for span in spans if span.key == "looks" or self.chance(0.9)]
+        found = candidates.gather(text, heard, self.state, self.finder, _stand_in_similarity)
 
         def stated(one: Candidate) -> bool:
             return any(m.key == one.slot.key and m.overlaps(one.start, one.end) for m in marks)
@@ -136,10 +138,11 @@ class Shopper:
             "modifier": lambda one: one.slot in move.modifiers,
         }
         carried = [rules[one.kind](one) for one in found]
-        situation = candidates.situation(self.state, text, spans, move.photo)
+        situation = candidates.situation(self.state, text, heard, move.photo)
         decided = candidates.decision(
             [name for name in INTENTIONS if name in move.intentions],
-            [one for one, holds in zip(found, carried, strict=True) if holds],
+            found,
+            carried,
         )
         plan = self.policy.act(self.state, decided, self.policy.embed("") if move.photo else None)
         intentions = [name in move.intentions for name in INTENTIONS]
@@ -184,10 +187,12 @@ class Shopper:
         again = bool(self._old("type")) and self.chance(0.4)
         item = self._same_type() if again else self._any_item()
         wish, section, modifiers = self._wish(item), "search", []
-        if self.chance(0.08):
+        if not self._old("type") and self.state.limits and self.chance(0.4):
+            section = "search-within"
+        elif self.chance(0.08):
             way = self.rng.choice(("cheapest", "cheapest", "dearest"))
             section, modifiers = f"superlative-{way}", [Slot("order", way)]
-        elif self.chance(0.07) and (wish["before"] or wish["after"]):
+        elif self.chance(0.12) and (wish["before"] or wish["after"]):
             return Move(self.say("search-vague", wish), {"give-criteria"})
         # Naming the same type again refines the search, unless nothing else is said or was found.
         refines = not self.state.found_nothing and bool(

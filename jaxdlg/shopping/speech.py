@@ -79,19 +79,23 @@ class Speech:
             return word + ("es" if word.endswith(("ch", "sh", "x")) else "s")
         return word
 
-    def looks(self, item: Item) -> str:
+    def looks(self, item: Item, titled: float = 0.25) -> str:
         """Words about looks that are no attribute's value."""
         own = [
             word
             for word in re.findall(r"\b[a-z]{4,}\b", item.title.lower())
-            if phrase(word) not in self.finder.lexicon
-            and phrase(word)[0] not in FILLERS
-            and self.finder.is_word(word)
+            if phrase(word) not in self.finder.lexicon and phrase(word)[0] not in FILLERS
         ]
-        return self.rng.choice(own) if own and self.chance(0.4) else self.say("looks")
+        if own and self.chance(titled):
+            return " ".join(own[-self.rng.randint(1, 2) :])
+        return self.say("looks")
 
     def amount(self, item: Item | None = None, factor: float = 1.0) -> int:
-        price = item.price if item and item.price else self.rng.choice((20, 60, 150, 900, 2500))
+        price = (
+            item.price
+            if item and item.price and self.chance(0.85)
+            else self.rng.choice((20, 60, 150, 900, 2500))
+        )
         rough = price * factor * self.rng.uniform(0.9, 1.1)
         return max(int(float(f"{rough:.{self.rng.choice((1, 2))}g}")), 7)
 
@@ -99,7 +103,11 @@ class Speech:
         """The gaps of a price."""
 
         def gap(key: str, factor: float) -> Gap:
-            return lambda: self.say("money", n=marked(key, str(self.amount(item, factor))))
+            def written() -> str:
+                amount = self.amount(item, factor)
+                return f"{amount / 1000:g}k" if amount >= 1000 and self.chance(0.3) else str(amount)
+
+            return lambda: self.say("money", n=marked(key, written()))
 
         bounds = {
             "most": ("max_price", 1.5),
@@ -185,9 +193,12 @@ class Speech:
         varied = [k for k in keys if len({text_of(self.item(name), k) for name in ids}) > 1]
         key, *others = self.rng.choices(varied or keys or ["looks"], k=2)
         key = "colour" if "colour" in varied and self.chance(0.3) else key
-        key = "looks" if self.chance(0.12) else key
-        words = self.looks(item) if key == "looks" else self.value(item, key, 0.88)
-        section = "described" if key in LIMITS or self.chance(0.3) else "described-after"
+        key = "looks" if self.chance(0.25) else key
+        words = self.looks(item, 0.8) if key == "looks" else self.value(item, key, 0.88)
+        plain = key in LIMITS or self.chance(0.75 if key == "looks" else 0.3)
+        section = "described" if plain else "described-after"
+        if key in ("colour", "material", "pattern") and self.chance(0.12):
+            section = "described-bare" if words.startswith("without") else "described-in"
         section = "described-brand" if key == "brand" and self.chance(0.3) else section
         more = ""
         if self.chance(0.3) and others[0] != key:
@@ -273,8 +284,10 @@ class Speech:
         return text, list(state.screen) if whole else []
 
     def _described(self, item: Item) -> tuple[str, list[str]]:
-        if self.chance(0.06):
+        if self.chance(0.05):
             item = self.rng.choice(self.finder.items)
+        elif self.chance(0.2):
+            item = self.item(self.rng.choice(self.rng.choice(self.state.lists)))
         text, fits = self.description(item, self.state.screen)
         for ids in self.state.lists[1:]:  # What fits nothing on the screen may fit an earlier list.
             fits = fits or self._fits(text, ids)
@@ -283,9 +296,11 @@ class Speech:
         return text, self._only(fits)
 
     def _only(self, fits: Sequence[str]) -> list[str]:
-        """The one item that fits, the focus breaking a tie; otherwise none."""
-        fits = [name for name in fits if len(fits) == 1 or name in self.state.focus]
-        return fits if len(fits) == 1 else []
+        """The one item that fits, what was last in play breaking a tie; otherwise none."""
+        state = self.state
+        for favoured in (state.tied if state.unanswered else (), state.focus, state.earlier):
+            fits = [name for name in fits if name in favoured] or fits
+        return list(fits) if len(fits) == 1 else []
 
     def _from_before(self) -> tuple[str, list[str]]:
         earlier = self.state.lists[1:]

@@ -37,6 +37,7 @@ class Conversation:
     asks: tuple[str, ...] = ()
     intentions: tuple[str, ...] = ()
     unanswered: bool = False  # The last reply asked which item was meant.
+    tied: tuple[str, ...] = ()  # The items that it could have been.
     found_nothing: bool = False
     seen: tuple[str, ...] = ()  # Shown since the search last changed.
     like: np.ndarray | None = None  # The looks that the search is near to.
@@ -68,3 +69,4 @@ class Decision:
     limits: tuple[Slot, ...]
     asks: tuple[str, ...]
     modifiers: tuple[Slot, ...]
+    tied: tuple[str, ...] = ()  # Items that a description fits equally.

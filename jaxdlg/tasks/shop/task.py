@@ -1,8 +1,9 @@
 """Trains the joined model on conversations simulated over a shop's catalogue."""
 
+import dataclasses
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +15,7 @@ from jaxdlg.data.shop import Shop
 from jaxdlg.errors import InputError
 from jaxdlg.models.joined import Joined
 from jaxdlg.models.layers import DType
+from jaxdlg.record import Item
 from jaxdlg.shopping.finder import Finder
 from jaxdlg.shopping.mentions import TAGS
 from jaxdlg.shopping.policy import TEMPLATES, Policy, Sentence
@@ -46,12 +48,14 @@ class ShopTask(JoinedTask):
         self.fingerprint = shop.fingerprint
         rng = np.random.default_rng(config.seed)
         items = [shop.items[row] for row in rng.permutation(len(shop.items))[:_MOST_PRODUCTS]]
+        vocabulary = sorted(self.wording.tokenizer.get_vocab().items(), key=lambda pair: pair[1])
+        words_by_use = [word for word, _ in vocabulary if word.isascii() and word.isalpha()]
+        items = [_varied(item, words_by_use, rng) for item in items]
         # Lists need only vary here, so random vectors stand in for pictures and phrases.
         looks = rng.normal(size=(len(items), 8)).astype(np.float32)
         finder = Finder(items, self.wording.is_word, self.wording.name)
         self._policy = Policy(finder, looks, lambda phrase: looks[len(phrase) % len(looks)])
-        vocabulary = sorted(self.wording.tokenizer.get_vocab().items(), key=lambda pair: pair[1])
-        self._other_words = [word for word, _ in vocabulary[:12_000] if word.isalpha()]
+        self._other_words = words_by_use[:10_000]
         self.train = self._simulate(f"{config.seed} train", config.data.turns)
         self.dev = self._simulate(f"{config.seed} dev", config.data.turns // 40 + 1)
 
@@ -89,6 +93,18 @@ class ShopTask(JoinedTask):
         labels = np.array([example.intentions for example in self.dev.examples])
         commonest = np.unique(labels, axis=0, return_counts=True)[1].max()
         return Evaluation(metrics | {"intention_accuracy_rule": commonest / len(labels)})
+
+
+def _varied(item: Item, words: Sequence[str], rng: np.random.Generator) -> Item:
+    """Some products get a made-up name or brand, as products that are added later will have."""
+
+    def made_up() -> str:
+        first, second = (words[at] for at in rng.integers(len(words) // 4, len(words), 2))
+        return (first, f"{first} {second}", first[:4] + second[-4:])[rng.integers(3)]
+
+    brand = {"brand": made_up()} if rng.random() < 0.15 else {}
+    title = f"{item.title} {made_up()}" if rng.random() < 0.5 else item.title
+    return dataclasses.replace(item, title=title, attributes={**item.attributes, **brand})
 
 
 def _taught(act: str) -> Clause:
