@@ -48,6 +48,7 @@ def get_config(variant: str = "") -> ConfigDict:
         heads=12,
         layers=1,
         dropout=0.1,
+        word_dropout=0.08,  # Trains the unknown word, which new values and titles are.
     )
     config.eval.update(threshold=0.5, best_guess=True)
     config.train.update(

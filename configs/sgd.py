@@ -13,6 +13,7 @@ def get_config() -> ConfigDict:
     config = load("carryover")
     config.data.reader = "sgd"
     config.model.update(sentence_encoder="sentence-transformers/all-MiniLM-L6-v2", tagger=False)
-    config.model.update(width=96, dropout=0.2)
-    config.train.update(steps=1500, batch_size=32, pack_size=4, checkpoint_every=250)
+    config.model.update(width=96, dropout=0.35, word_dropout=0.15)
+    config.train.update(steps=1000, batch_size=32, pack_size=4, checkpoint_every=250)
+    config.train.update(learning_rate=2e-3, weight_decay=0.5)
     return config

@@ -42,10 +42,12 @@ def held_out(groups: Sequence[str], share: float) -> list[bool]:
     return [group in picked for group in groups]
 
 
-def cut(dialogs: Sequence[Dialog], share: float = 0.1) -> dict[str, list[Dialog]]:
+def cut(dialogs: Sequence[Dialog], groups: Sequence[str] = ()) -> dict[str, list[Dialog]]:
     """The splits `train` and `tune`, for a corpus whose dev split is the one reported."""
     splits: dict[str, list[Dialog]] = {"train": [], "tune": []}
-    for dialog, tunes in zip(dialogs, held_out([d.id for d in dialogs], share), strict=True):
+    for dialog, tunes in zip(
+        dialogs, held_out(groups or [d.id for d in dialogs], 0.1), strict=True
+    ):
         splits["tune" if tunes else "train"].append(dialog)
     return splits
 

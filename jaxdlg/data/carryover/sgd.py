@@ -13,7 +13,10 @@ _MENTIONS = ("INFORM", "OFFER", "CONFIRM", "SELECT")
 
 
 def read(folder: epath.Path) -> CarryCorpus:
-    """Reads `train/`, `dev/` and, if it is there, `test/`. A tenth of train is cut off to tune."""
+    """Reads `train/`, `dev/` and, if it is there, `test/`.
+
+    Whole combinations of services are cut from train to tune on: those seen are learnt by heart.
+    """
     files.require(folder, ["train/schema.json", "dev/schema.json"], "SGD")
     descriptions, choices, required, slots_of = {}, {}, {}, {}
     splits: dict[str, list[Dialog]] = {}
@@ -34,12 +37,13 @@ def read(folder: epath.Path) -> CarryCorpus:
                         required[name] = [f"{prefix}.{slot}" for slot in entry["required_slots"]]
                         optional = [f"{prefix}.{slot}" for slot in entry["optional_slots"]]
                         slots_of[name] = required[name] + optional
-        dialogs = []
+        dialogs, services = [], []
         for path in sorted((folder / split).glob("dialogues_*.json")):
             with laid_out_as("SGD", path):
                 found = [raw for raw in files.read_json(path) if len(raw["services"]) > 1]
                 dialogs += [_dialog(raw, slots_of) for raw in found]
-        splits |= cut(dialogs) if split == "train" else {split: dialogs}
+                services += [" ".join(sorted(raw["services"])) for raw in found]
+        splits |= cut(dialogs, services) if split == "train" else {split: dialogs}
     slot_map = SlotMap(("user", "system"), {}, True, descriptions, choices, required)
     return CarryCorpus(splits, slot_map)
 

@@ -15,8 +15,6 @@ from jaxdlg.tasks.carryover.encoding import BAG, FEATURES, TAGGED, Encoder, Exam
 from jaxdlg.tasks.carryover.lexicon import UNKNOWN, Lexicon
 from jaxdlg.tasks.carryover.looks import Looks
 
-WORD_DROPOUT = 0.08  # So that the unknown word, which new values and titles are, is trained too.
-
 
 class Examples:
     """A split. A pack holds only the arrays that the config's switches call for."""
@@ -68,7 +66,7 @@ class Examples:
                 rng = draw.rng(ids[slot])
                 tagged = [pack["tagged"][slot]] if "tagged" in pack else []
                 for words in (pack["dialog"][slot], pack["words"][starts[slot] : end], *tagged):
-                    words[(words > 0) & (rng.random(words.shape) < WORD_DROPOUT)] = UNKNOWN
+                    words[(words > 0) & (rng.random(words.shape) < model.word_dropout)] = UNKNOWN
         if model.unfrozen:
             pack["tuned"] = self._states(ids, starts, capacity)
         return pack
