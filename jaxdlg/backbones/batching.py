@@ -68,10 +68,10 @@ def encode_ids(
     batch: int,
     cache: FeatureCache | None,
 ) -> Float[np.ndarray, "texts *shape"]:
-    """Encodes the rows that `cache` lacks. Without one they go singly, for the least delay."""
+    """Encodes the rows that `cache` lacks. Without one, they go in twos, to spare padding."""
 
     def compute(jobs: Iterable[tuple[bytes, np.ndarray]]) -> list[Any]:
-        return encode_rows(jobs, lambda _, row: row[None], encode, batch if cache else 1)
+        return encode_rows(jobs, lambda _, row: row[None], encode, batch if cache else 2)
 
     if cache is None:
         return np.concatenate(compute((b"", row) for row in ids))

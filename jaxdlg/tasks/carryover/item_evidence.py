@@ -118,7 +118,8 @@ def gather(
     def compare(names: str, text: np.ndarray | None, things: Sequence, how: Callable) -> None:
         there = [place for place, thing in enumerate(things) if thing is not None]
         if text is not None and there:
-            values = SCALE * np.array([how(things[place] @ text) for place in there])
+            # `@` would wake BLAS's threads, which then fight XLA's for the cores.
+            values = SCALE * np.array([how(np.vecdot(things[place], text)) for place in there])
             table = np.zeros((len(items), len(names.split())))
             table[there] = values.reshape(len(there), -1) - (0 if plain else values.mean(0))
             found.update(zip(names.split(), table.T, strict=True))
@@ -134,10 +135,10 @@ def gather(
     compare("unwanted_region", unwanted, views, np.max)
     compare("unwanted_title", unwanted, titles, float)
     if bank is not None and len(bank):
-        compare("suits_some suits_all", bank.T, wholes, _suits)
+        compare("suits_some suits_all", bank, wholes, _suits)
     pictured = [whole for whole in wholes if whole is not None]
     if 2 < len(pictured) <= MOST_COMPARED:
-        compare("lookalike", np.array(pictured).T, wholes, lambda row: np.sort(row)[-2] / 3)
+        compare("lookalike", np.array(pictured), wholes, lambda row: np.sort(row)[-2] / 3)
     found |= _written(case, reference) | _mentions(case)
     if wanted is not None:
         triples = zip(wholes, titles, facts, strict=True)
