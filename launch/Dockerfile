@@ -3,10 +3,10 @@
 FROM python:3.11-slim
 ARG EXTRA=cuda
 WORKDIR /src
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY configs configs
 COPY jaxdlg jaxdlg
-RUN pip install --no-cache-dir ".[${EXTRA}]" && useradd --create-home --uid 1000 trainer
+RUN pip install --no-cache-dir -c constraints.txt ".[${EXTRA}]" && useradd --create-home --uid 1000 trainer
 USER 1000
 WORKDIR /home/trainer
 ENTRYPOINT ["python", "-m", "jaxdlg.main"]
