@@ -37,18 +37,20 @@ class PaperModel:
         corpus = open_corpus(config.data)
         self.items = [item for job in corpus.products for item in job() if isinstance(item, Item)]
         self._by_id = {item.id: item for item in self.items}
-        history = collections.defaultdict(list)
+        history: dict[str, list[Turn]] = collections.defaultdict(list)
         for line in map(json.loads, turns.read_text(encoding="utf-8").splitlines()):
             history[line["conversation"]] += [Turn("user", line["text"]), self._right_reply(line)]
         written = [Dialog(name, tuple(said)) for name, said in history.items()]
-        splits = {**corpus.dialogs, "test": [functools.partial(list, written)]}
+        splits: Any = {**corpus.dialogs, "test": [functools.partial(list, written)]}
         fingerprint = corpus.fingerprint + repr(written)
         corpus = dataclasses.replace(corpus, dialogs=splits, fingerprint=fingerprint)
         task, runner = build(config, jnp.float32, corpus), MeshRunner(config)
 
         def most_weighed(params: Any, question: Any) -> Any:
             triples = question.context.triples
-            understood = task.model.apply({"params": params}, question.context, method="understand")
+            understood: Any = task.model.apply(
+                {"params": params}, question.context, method="understand"
+            )
             ranks = triples.entities.ranks[triples.head][:, None] == jnp.arange(1, MAX_RANK + 1)
             return (understood.hops[:, :-1].sum(1) @ ranks).argmax(-1)
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.embedders import Memory, Words
 from jaxdlg.models.htr import fed_tokens
-from jaxdlg.models.inputs import Replies
+from jaxdlg.models.inputs import Data, Replies
 from jaxdlg.models.layers import (
     MASKED,
     Dense,
@@ -26,14 +26,14 @@ from jaxdlg.models.memory import MultiHop
 class Clauses(NamedTuple):
     """The sentences to be written, and the facts that each may state."""
 
-    act: Int[Array, " clauses"]
-    example: Int[Array, " clauses"]
-    relations: Float[Array, "facts encoder"]
-    values: Float[Array, "facts encoder"]
-    features: Float[Array, "facts features"]
-    head: Int[Array, " facts"]  # The candidate that the fact is about.
-    first: Int[Array, " facts"]  # The clause's first fact with the same value.
-    owner: Int[Array, " facts"]
+    act: Int[Data, " clauses"]
+    example: Int[Data, " clauses"]
+    relations: Float[Data, "facts encoder"]
+    values: Float[Data, "facts encoder"]
+    features: Float[Data, "facts features"]
+    head: Int[Data, " facts"]  # The candidate that the fact is about.
+    first: Int[Data, " facts"]  # The clause's first fact with the same value.
+    owner: Int[Data, " facts"]
 
 
 class Grounds(NamedTuple):

@@ -4,9 +4,12 @@ An `owner` says which row of the enclosing structure a place belongs to; -1 is p
 """
 
 import enum
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
+
+Data: TypeAlias = Any
+"""An array that is NumPy's while it is laid out, and JAX's inside the model."""
 
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[TXT]", "[IMG]", "[KNG]", "[MASK]", "[URL]", "[EOS]")
 PAD, UNK, CLS, TXT, IMG, KNG, MASK, URL, EOS = range(len(SPECIAL_TOKENS))
@@ -29,33 +32,33 @@ class Kind(enum.IntEnum):
 class Entities(NamedTuple):
     """Heads of triples: products, product types, celebrities, rows of a table."""
 
-    names: Int[Array, "*entities name"]  # The tokens of its name and values.
-    pictures: Float[Array, "*entities features"]  # Mean over slices; zeros without a picture.
-    ranks: Int[Array, " *entities"]  # Place in the list on the screen, from 1; else 0.
+    names: Int[Data, "*entities name"]  # The tokens of its name and values.
+    pictures: Float[Data, "*entities features"]  # Mean over slices; zeros without a picture.
+    ranks: Int[Data, " *entities"]  # Place in the list on the screen, from 1; else 0.
 
 
 class Triples(NamedTuple):
     """The knowledge within the examples' reach."""
 
     entities: Entities
-    head: Int[Array, " triples"]
-    tokens: Int[Array, "triples relation_and_tail"]
-    kind: Int[Array, " triples"]
-    owner: Int[Array, " triples"]
+    head: Int[Data, " triples"]
+    tokens: Int[Data, "triples relation_and_tail"]
+    kind: Int[Data, " triples"]
+    owner: Int[Data, " triples"]
 
 
 class Utterances(NamedTuple):
     """Utterances that are encoded side by side, each with at most one picture."""
 
-    speaker: Int[Array, " utterances"]  # 0 where there is none, 1 user, 2 system.
-    words: Int[Array, " words"]
-    word_position: Int[Array, " words"]
-    word_owner: Int[Array, " words"]
-    patches: Float[Array, "pictures slices features"]
-    geometry: Float[Array, "pictures slices 4"]  # Picture index, slice index, width, height.
-    picture_owner: Int[Array, " pictures"]
-    links: Bool[Array, "knowledge triples"]  # The triples behind each [KNG] token.
-    link_owner: Int[Array, " knowledge"]
+    speaker: Int[Data, " utterances"]  # 0 where there is none, 1 user, 2 system.
+    words: Int[Data, " words"]
+    word_position: Int[Data, " words"]
+    word_owner: Int[Data, " words"]
+    patches: Float[Data, "pictures slices features"]
+    geometry: Float[Data, "pictures slices 4"]  # Picture index, slice index, width, height.
+    picture_owner: Int[Data, " pictures"]
+    links: Bool[Data, "knowledge triples"]  # The triples behind each [KNG] token.
+    link_owner: Int[Data, " knowledge"]
 
 
 class Context(NamedTuple):
@@ -68,36 +71,36 @@ class Context(NamedTuple):
 class Replies(NamedTuple):
     """Target replies. A place is fed the previous place's target, or [CLS] at position 0."""
 
-    targets: Int[Array, " places"]
-    position: Int[Array, " places"]
-    owner: Int[Array, " places"]
-    guessed: Int[Array, " guesses"]  # Places whose successor is fed the model's guess; or -1.
+    targets: Int[Data, " places"]
+    position: Int[Data, " places"]
+    owner: Int[Data, " places"]
+    guessed: Int[Data, " guesses"]  # Places whose successor is fed the model's guess; or -1.
 
 
 class Rankings(NamedTuple):
     """For each example that shows pictures, the right candidate followed by wrong ones."""
 
     candidates: Entities
-    present: Bool[Array, "rankings candidates"]
-    owner: Int[Array, " rankings"]
+    present: Bool[Data, "rankings candidates"]
+    owner: Int[Data, " rankings"]
 
 
 class Corrupted(NamedTuple):
     """Masked or mismatched copies of context utterances, and what was done to them."""
 
     utterances: Utterances
-    masked_words: Int[Array, " masks"]  # Places in `words`; or -1.
-    true_words: Int[Array, " masks"]
-    masked_patches: Bool[Array, "pictures slices"]
-    matched: Int[Array, " utterances"]  # 1 true pair, 0 replaced picture, -1 not a pair.
-    alignment: Int[Array, "words slices"]  # Table T: 1 pull together, -1 push apart, 0 neither.
+    masked_words: Int[Data, " masks"]  # Places in `words`; or -1.
+    true_words: Int[Data, " masks"]
+    masked_patches: Bool[Data, "pictures slices"]
+    matched: Int[Data, " utterances"]  # 1 true pair, 0 replaced picture, -1 not a pair.
+    alignment: Int[Data, "words slices"]  # Table T: 1 pull together, -1 push apart, 0 neither.
 
 
 class Targets(NamedTuple):
     """What training adds to a context."""
 
-    intention: Int[Array, " examples"]  # -1 without a label.
-    route: Int[Array, " examples"]
+    intention: Int[Data, " examples"]  # -1 without a label.
+    route: Int[Data, " examples"]
     replies: Replies
     rankings: Rankings
     corrupted: Corrupted

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.copying import Clauses, CopyDecoder, Grounds
 from jaxdlg.models.decoding import Search, decode
-from jaxdlg.models.inputs import Replies
+from jaxdlg.models.inputs import Data, Replies
 from jaxdlg.models.layers import (
     Dense,
     Dropout,
@@ -32,26 +32,26 @@ AGES = 8
 class Tokens(NamedTuple):
     """The examples' text: [CLS], the history, then the user's turn."""
 
-    vectors: Float[Array, "tokens encoder"]  # Word plus position.
-    age: Int[Array, " tokens"]  # How many utterances ago.
-    owner: Int[Array, " tokens"]
+    vectors: Float[Data, "tokens encoder"]  # Word plus position.
+    age: Int[Data, " tokens"]  # How many utterances ago.
+    owner: Int[Data, " tokens"]
 
 
 class Candidates(NamedTuple):
     """Slots and items that may be in play."""
 
-    names: Float[Array, "candidates encoder"]
-    features: Float[Array, "candidates features"]
-    links: Bool[Array, "candidates tokens"]  # The words that name each.
-    owner: Int[Array, " candidates"]
+    names: Float[Data, "candidates encoder"]
+    features: Float[Data, "candidates features"]
+    links: Bool[Data, "candidates tokens"]  # The words that name each.
+    owner: Int[Data, " candidates"]
 
 
 class Labels(NamedTuple):
     """What training adds. A label of -1 is not learnt from."""
 
-    tags: Int[Array, " tokens"]
-    intentions: Int[Array, "examples intentions"]
-    carried: Int[Array, " candidates"]
+    tags: Int[Data, " tokens"]
+    intentions: Int[Data, "examples intentions"]
+    carried: Int[Data, " candidates"]
     replies: Replies
 
 
@@ -59,7 +59,7 @@ class Scene(NamedTuple):
     """All that carryover sees beside the text."""
 
     candidates: Candidates
-    situation: Float[Array, "examples features"]
+    situation: Float[Data, "examples features"]
 
 
 class Decided(NamedTuple):

@@ -69,7 +69,7 @@ def _history(dialog: Dialog, values: Collection[str], wording: Wording, most: in
         ids.append(wording.end)
         ages += [min(age, AGES - 1)] * (len(ids) - len(ages))
     cut = max(len(ids) - most + 1, 0)
-    tokens = collections.defaultdict(list)
+    tokens: dict[str, list[int]] = collections.defaultdict(list)
     for phrase, span in places:
         tokens[phrase] += [at - cut + 1 for at in span if at >= cut]
     return History(Text([wording.start, *ids[cut:]], [0, *ages[cut:]]), dict(tokens), dict(heard))
@@ -138,11 +138,11 @@ def example(
     stated = np.array([len(set(own) & set(reply)) for own in owned])
     is_row = (np.arange(len(owned)) > 0) & (np.arange(len(owned)) <= len(rows))
     carried = (stated > 0) & (~is_row | (stated == stated[is_row].max(initial=0)))
-    asked = next((t.intentions for t in past.turns[::-1] if t.speaker == "user"), ())
+    labels = next((t.intentions for t in past.turns[::-1] if t.speaker == "user"), ())
     return Example(
         history.text,
         View(names, np.array(features, np.float16), links, np.array([bool(rows)])),
-        np.array([name in asked for name in intentions], np.int8),
+        np.array([name in labels for name in intentions], np.int8),
         carried.astype(np.int8),
         [Clause(0, facts, [numbers.get(word, word) for word in reply])],
     )

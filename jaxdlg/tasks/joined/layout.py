@@ -20,7 +20,7 @@ class Fact(NamedTuple):
     relation: str
     value: str
     head: int = 0  # Among the example's candidates.
-    features: Sequence[float] = (0.0,)
+    features: Sequence[float] | np.ndarray = (0.0,)
 
 
 class Clause(NamedTuple):

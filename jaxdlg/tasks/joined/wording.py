@@ -21,7 +21,7 @@ class Wording:
         self.tokenizer.encode_special_tokens = True  # A user's "[SEP]" is text.
         tables = safetensors.numpy.load(assets["words.safetensors"])
         self._words, self._places = (tables[k].astype(np.float32) for k in ("words", "places"))
-        self.start, self.end = map(self.tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        self.start, self.end = (self.tokenizer.token_to_id(t) or 0 for t in ("[CLS]", "[SEP]"))
         self.replies: list[str] = json.loads(assets["reply_words.json"])
         self._reply_ids = {word: i for i, word in enumerate(self.replies) if i > EOS}
         self.name = functools.lru_cache(50_000)(self._name)

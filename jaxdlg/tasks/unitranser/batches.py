@@ -110,7 +110,7 @@ class Training:
 class Question(NamedTuple):
     """A pack to be answered. Its rankings have a row a slot."""
 
-    ids: np.ndarray
+    ids: inputs.Data
     context: inputs.Context
     rankings: inputs.Rankings
 

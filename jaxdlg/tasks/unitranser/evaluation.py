@@ -108,11 +108,11 @@ class Evaluator:
 
     def answer(self, params: Params, question: Question) -> Answer:
         """One pack's answers."""
-        return self.model.apply({"params": params}, self.search, question, method=answer)
+        return self.model.apply({"params": params}, self.search, question, method=answer)  # type: ignore[return-value]
 
     def product_keys(self, params: Params, products: Entities) -> Array:
         """One pack of the product memory."""
-        return self.model.apply({"params": params}, products, method="product_keys")
+        return self.model.apply({"params": params}, products, method="product_keys")  # type: ignore[return-value]
 
     def __call__(self, params: Params, name: str, runner: Runner, full: bool) -> Evaluation:
         questions, gold = self.questions(name, None if full else self.dev_examples)

@@ -82,7 +82,7 @@ class UniTranSeRTask:
 
     def losses(self, params: Params, pack: Pack, key: PRNGKeyArray) -> Mapping[str, Loss]:
         """See `Task`."""
-        return self.model.apply({"params": params}, *pack, rngs={"dropout": key})
+        return self.model.apply({"params": params}, *pack, rngs={"dropout": key})  # type: ignore[return-value]
 
     def evaluate(self, params: Params, split: str, runner: Runner, full: bool) -> Evaluation:
         """See `Task`."""
