@@ -27,9 +27,9 @@ def _lexicon() -> tuple[np.ndarray, np.ndarray]:
     return words, np.cumsum(weights / weights.sum())[:-1]
 
 
-def _words(rng: np.random.Generator, count: float) -> str:
+def _words(rng: np.random.Generator, count: float | np.integer) -> str:
     words, edges = _lexicon()
-    return " ".join(words[edges.searchsorted(rng.random(max(1, round(count))))])
+    return " ".join(words[edges.searchsorted(rng.random(max(1, round(float(count)))))])
 
 
 def products(count: int = PRODUCTS) -> list[Item]:

@@ -31,7 +31,7 @@ _FEATURES = {
 }
 
 
-class Dialogs(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class Dialogs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """A record a dialog, in the order given. Each feature is the bytes of one table."""
 
     VERSION = tfds.core.Version("1.0.0")

@@ -102,7 +102,9 @@ class Cutter:
         tokens: list[int] = []
         utterances: list[Utterance] = []
         named: list[list[int]] = []
-        examples, memory, candidates, sizes = [], [], [], []
+        examples, sizes = [], []
+        memory: list[list[int]] = []
+        candidates: list[Pictured] = []
         screen: list[Pictured] = []
         asked = ""
         texts = self.vocabulary.encode([turn.text for turn in turns])

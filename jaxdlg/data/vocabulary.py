@@ -55,4 +55,4 @@ class Vocabulary:
 
     def piece(self, token: int) -> str:
         """One id, as the tokenizer spells it."""
-        return self._tokenizer.id_to_token(int(token))
+        return self._tokenizer.id_to_token(int(token)) or ""

@@ -5,7 +5,6 @@ products get rounded inputs, and the kernel's gradient is laid out as XLA's fast
 A `custom_vjp` would not do, since under `vmap` it makes a kernel's gradient for each pack.
 """
 
-import functools
 from typing import Any
 
 import jax
@@ -44,7 +43,7 @@ def _shape(x: Any, kernel: Any, *, dtype: DType, axis: int) -> Any:
 def _mapped(_: Any, operands: Any, axes: Any, **settings: Any) -> tuple[Array, int | None]:
     x, kernel = operands
     if axes[1] is not None:
-        return jax.vmap(functools.partial(_forward, **settings), tuple(axes))(x, kernel), 0
+        return jax.vmap(lambda x, k: _forward(x, k, **settings), tuple(axes))(x, kernel), 0
     if axes[0] is None:
         return _product.bind(x, kernel, **settings), None
     return _product.bind(jnp.moveaxis(x, axes[0], 0), kernel, **settings), 0

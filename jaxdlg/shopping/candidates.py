@@ -232,7 +232,7 @@ def best_fits(
     if not hits.all(0).any():
         hits |= [[word.plain in finder.words_of(row) for row in rows] for word in said]
     scores = hits.sum(0)
-    best = np.flatnonzero(scores == scores.max())
+    best = np.flatnonzero(scores == scores.max()).tolist()
     if (~known & ~hits.any(1)).any():  # The catalogue has no such word: only pictures can tell.
         looks = " ".join(text[word.start : word.end] for word in said)
         return [ids[best[similarity(looks, [rows[column] for column in best]).argmax()]]]

@@ -68,7 +68,8 @@ def _as_ordinal(word: str) -> str:
 
 def places(said: Sequence[Word], count: int) -> dict[int, Word]:
     """The places of a list of `count` that some word could name, with that word."""
-    plain, found = ["", *(word.plain for word in said), "", ""], {}
+    plain = ["", *(word.plain for word in said), "", ""]
+    found: dict[int, Word] = {}
     for at, word in enumerate(said, 1):
         name = _as_ordinal(word.plain)
         place = _PLACES.get(name.removeprefix("no") if name[2:].isdigit() else name)

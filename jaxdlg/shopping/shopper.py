@@ -282,7 +282,7 @@ class Shopper:
     def similar(self) -> Move:
         change = self.speech.change(self._same_type())
         if self.chance(0.45):
-            return self._about("similar-changed", "show-similar", **change)
+            return self._about("similar-changed", "show-similar", False, **change)
         if self.chance(0.15):
             move = self._about("similar", "show-similar", change="but cheaper")
             move.modifiers = [Slot("price", "lower")]
@@ -303,7 +303,7 @@ class Shopper:
     def goes_with(self) -> Move:
         section = "goes-with-type" if self.chance(0.5) else "goes-with"
         wish = self.speech.wish(self._any_item(), self.rng.choice((0, 0, 1)), 0.1)
-        move = self._about(section, "goes-with", **wish)
+        move = self._about(section, "goes-with", False, **wish)
         move.keeps = lambda slot: slot.key == "gender"
         return move
 

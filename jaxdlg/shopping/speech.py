@@ -25,8 +25,10 @@ _AFTER = {
     "looks": ("with {}",),
     "": ("for {}", "with {}", "for the {}", "with a {}"),
 }
-_NEGATIONS = ("not {}", "but not {}", "no {}", "nothing {}", "anything but {}", "except {}")
-_NEGATIONS += ("just not {}", "i hate {}", "other than {}", "that isn't {}", "without {}")
+_NEGATIONS = (
+    *("not {}", "but not {}", "no {}", "nothing {}", "anything but {}", "except {}"),
+    *("just not {}", "i hate {}", "other than {}", "that isn't {}", "without {}"),
+)
 Gap = str | Callable[[], str]
 
 

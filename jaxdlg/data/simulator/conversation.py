@@ -91,7 +91,7 @@ class Conversation:
         )
 
     def exchange(self, intention: str, **gaps: str) -> None:
-        self.say(intention, **gaps)
+        self.say(intention, intention, (), **gaps)
         self.reply(intention)
 
     def reference(self, avoid: str = "") -> tuple[Item, str]:

@@ -1,7 +1,7 @@
 """The joined model's examples, and how they are laid end to end."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,7 +80,7 @@ def _joined(parts: Sequence, size: int, fill: int = 0, width: int | None = None)
     return array
 
 
-def _owners(parts: Sequence[Sequence], size: int) -> np.ndarray:
+def _owners(parts: Sequence[Sized], size: int) -> np.ndarray:
     return _joined(
         [np.repeat(np.arange(len(parts)), list(map(len, parts)))] if parts else [], size, -1
     )
