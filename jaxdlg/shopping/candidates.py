@@ -149,7 +149,7 @@ def _items(
     references: Sequence[Span],
     state: Conversation,
     finder: Finder,
-    similarity: Similarity,
+    similarity: Similarity | None,
 ) -> list[Candidate]:
     parts = [[w for w in said if span.overlaps(w.start, w.end)] for span in references[:3]]
     whole = [word for part in parts for word in part]
@@ -157,6 +157,8 @@ def _items(
     in_focus = _extremes(state.focus, finder)
     found: dict[str, Candidate] = {}
     newer_fits = False
+    if any(best_fits(text, whole, ids, finder, None) for ids in state.lists):
+        similarity = None  # Words that fit exactly, even in an older list, outweigh pictures.
     for age, ids in enumerate([*state.lists, state.focus + state.earlier]):
         fitting = best_fits(text, whole, ids, finder, similarity)
         if state.unanswered and set(fitting) & set(state.tied):
@@ -211,7 +213,11 @@ _BY_PRICE = [name for name in FEATURES if name.startswith(("cheapest", "dearest"
 
 
 def best_fits(
-    text: str, said: Sequence[Word], ids: Sequence[str], finder: Finder, similarity: Similarity
+    text: str,
+    said: Sequence[Word],
+    ids: Sequence[str],
+    finder: Finder,
+    similarity: Similarity | None,
 ) -> list[str]:
     """The items that some words describe best: by the catalogue's words, then by their pictures."""
     said = [word for word in said if word.plain not in FILLERS]
@@ -233,7 +239,7 @@ def best_fits(
         hits |= [[word.plain in finder.words_of(row) for row in rows] for word in said]
     scores = hits.sum(0)
     best = np.flatnonzero(scores == scores.max()).tolist()
-    if (~known & ~hits.any(1)).any():  # The catalogue has no such word: only pictures can tell.
+    if similarity and (~known & ~hits.any(1)).any():  # Only pictures can tell of such a word.
         looks = " ".join(text[word.start : word.end] for word in said)
         return [ids[best[similarity(looks, [rows[column] for column in best]).argmax()]]]
     return [ids[column] for column in best if hits[:, column].all()]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxdlg.record import Slot
 from jaxdlg.shopping.candidates import Candidate, decision
 from jaxdlg.shopping.policy import ABOUT_AN_ITEM, ANCHORED
 from jaxdlg.shopping.state import INTENTIONS, SEARCHES, Decision
@@ -34,8 +33,12 @@ def decide(found: Sequence[Candidate], intentions: np.ndarray, logits: np.ndarra
             keep_best((kinds == "new") & same, _LIMIT)
     if "ask-attribute" in names:
         keep_best(kinds == "ask", _ASK)
-        if not kept[kinds == "ask"].any():
-            kept[[one.slot for one in found].index(Slot("ask", "other"))] = True
+        asks = {one.slot.value: row for row, one in enumerate(found) if one.kind == "ask"}
+        # "Is it good for winter?" asks for the attribute that has the value "winter".
+        keys = {c.slot.key for c in found if c.kind == "new" and "in a reference" not in c.features}
+        kept[asks["other"]] |= not kept[kinds == "ask"].any()
+        if kept[asks["other"]] and (named := [asks[key] for key in keys - {"type"} if key in asks]):
+            kept[asks["other"]], kept[named] = False, True
     else:
         kept[kinds == "ask"] = False
     return decision(names, found, kept)
