@@ -143,7 +143,6 @@ class TransformerLayer(nn.Module):
         return self._mix(x, normed, (keys, values), allowed)[..., 0, :], (keys, values)
 
     def _mix(self, x: Array, normed: Array, seen: Cache, allowed: Array) -> Array:
-        mixed, weights = attend(self.query(normed), *seen, allowed, self.heads)
-        self.sow("intermediates", "attention", weights)
+        mixed, _ = attend(self.query(normed), *seen, allowed, self.heads)
         x += self.drop(self.out(mixed))
         return x + self.drop(self.down(nn.relu(self.up(self.feed_norm(x)))))

@@ -10,6 +10,7 @@ import numpy as np
 from jaxdlg.data.corpus import Corpus
 from jaxdlg.data.prepared import Split
 from jaxdlg.models import inputs
+from jaxdlg.models.fair import word_patch_cosines
 from jaxdlg.models.unitranser import UniTranSeR
 from jaxdlg.reports import dialogs as report
 from jaxdlg.tasks.base import Params
@@ -61,14 +62,8 @@ class Explainer:
         return np.array(list(dict.fromkeys([*order[firsts], *order[:_SHOWN]]))[:_SHOWN])
 
     def _inside(self, params: Params, context: inputs.Context) -> tuple[Any, Any]:
-        understood, state = self.model.apply(
-            {"params": params}, context, method="understand", mutable="intermediates"
-        )
-        last = f"unified_{self.model.unified_layers - 1}"
-        rounds = (
-            state.get("intermediates", {}).get("encoder", {}).get(last, {}).get("attention", ())
-        )
-        return understood.hops, [weights.mean(0) for weights in rounds]
+        understood: Any = self.model.apply({"params": params}, context, method="understand")
+        return understood.hops, list(map(word_patch_cosines, understood.rounds, context.rounds))
 
     def _files(self, names: Sequence[str]) -> list[Any]:
         pictures = self.corpus.pictures
@@ -90,15 +85,13 @@ class Explainer:
     def _alignments(
         self, context: inputs.Context, attention: Sequence[np.ndarray], slot: int, turns: list[Any]
     ) -> list[report.Alignment]:
-        """The last layer's attention from words to patches, in the latest round that has both."""
+        """How words align with patches, in the latest round that has both."""
         for utterances, weights in list(zip(context.rounds, attention, strict=False))[::-1]:
             words = np.flatnonzero(utterances.word_owner == slot)
             for picture in np.flatnonzero(utterances.picture_owner == slot)[: len(words)]:
-                before = len(utterances.speaker)
-                start = before + len(utterances.words) + inputs.SLICES * picture
                 names = next(names for _, text, names, _ in turns[::-1] if text and names)
                 file = self._files(names[int(utterances.geometry[picture, 0, 0]) :])[0]
                 pieces = [self.vocabulary.piece(token) for token in utterances.words[words]]
-                table = weights[before + words, start : start + inputs.SLICES]
+                table = np.maximum(weights[words], 0)
                 return [report.Alignment(file, pieces, table.T.tolist())]
         return []
