@@ -29,6 +29,8 @@ from jaxdlg.data.shop import Shop, write_features
 
 Script = list[tuple[str, bytes | None]]
 LOOKS = ("elegant", "sporty", "vintage", "shiny", "minimal", "summery", "chunky", "playful")
+# First turns that set no limit, so that the whole catalogue is ranked.
+WHOLE = [(f"show me something {looks}", None) for looks in LOOKS]
 LEVEL = 0.02  # Memory may grow by this share from the soak's second fifth to its last.
 
 
@@ -126,11 +128,13 @@ async def latency(workdir: Path, count: int, conversations: list[Script]) -> Non
     def report(through: str, seconds: list[float], **more: float) -> None:
         kinds = defaultdict(list)
         for taken, (text, photo) in zip(seconds, turns, strict=True):
-            kinds["photo" if photo else "looks" if " looks " in text else "other"].append(taken)
+            kind = "whole" if (text, photo) in WHOLE else "looks" if " looks " in text else "other"
+            kinds["photo" if photo else kind].append(taken)
         medians = {f"{kind}_ms": spread(found)["median_ms"] for kind, found in kinds.items()}
         row = {"products": count, "through": through, **spread(seconds), **medians, **more}
         print(json.dumps(row), flush=True)
 
+    conversations = conversations + [[turn] for turn in WHOLE]
     turns = [turn for script in conversations for turn in script]
     with resized(workdir, count) as folder:
         report("Assistant", direct(folder, conversations))

@@ -62,6 +62,7 @@ def test_shopping_by_keyboard_alone(page):
     keys.type("/the second\n")
     expect(page.locator("#grid .meant")).to_have_accessible_name("2. Bag 2, 20, the one you mean")
     expect(page.locator(".fact")).to_contain_text("not in the catalogue")
+    expect(page.locator("#why section", has_text="when listed")).to_contain_text("0.80")
     assert cards.first.locator("img").evaluate("image => image.naturalWidth") == 40
 
 

@@ -98,7 +98,7 @@ class Answer(BaseModel):
     intentions: list[str]
     slots: list[Slot] = Field(description="The wishes that hold after this turn.")
     facts: list[Fact] = Field(description="What the text took from the catalogue.")
-    similarities: dict[str, float] = Field(description="By id, how well a product fits the turn.")
+    similarities: dict[str, float] = Field(description="By id, cosines with the looks asked for.")
     products: dict[str, Product] = Field(description="Every product named above, by id.")
 
     @classmethod

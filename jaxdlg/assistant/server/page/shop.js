@@ -58,7 +58,7 @@ function hints(answer) {
   if (!listed.length) return shop.departments.slice(0, 3).map(({ type }) => `Show me ${plural(type)}`);
   const first = answer.products[listed[0]];
   const priced = first.price === null ? [] : ["Anything cheaper?"];
-  return ["Show me more", ...priced, "More like the first one"];
+  return ["Show me more", ...priced, "More like the first"];
 }
 
 function plural(type) {
@@ -76,7 +76,8 @@ function draw() {
   grid.replaceChildren(...(listed.length ? listed.map(card) : shop.departments.map(department)));
   byId("heading").textContent = listed.length ? "On your screen"
     : shop.departments.length ? "What the shop sells" : "Products appear here";
-  byId("reasons").replaceChildren(...reasons(answer));
+  const listing = session.turns.findLast((turn) => turn.answer.items.length)?.answer;
+  byId("reasons").replaceChildren(...reasons(answer, listing));
   byId("hints").replaceChildren(
     ...hints(answer).map((text) => make("button", { onclick: () => say(text) }, text)));
   log.scrollTop = log.scrollHeight;

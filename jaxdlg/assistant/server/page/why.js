@@ -5,7 +5,8 @@ import { label } from "./products.js";
 const part = (title, list, rows) => make("section", {},
   make("h3", {}, title), rows.length ? make(list, {}, rows) : make("p.soft", {}, "None"));
 
-export function reasons(answer) {
+/** `listing` is the answer that put the present list on the screen. */
+export function reasons(answer, listing) {
   if (!answer) {
     return [make("p.soft", {}, "After each reply, this shows what the assistant understood, "
       + "what it kept from earlier turns, and which facts it took from the catalogue.")];
@@ -14,7 +15,10 @@ export function reasons(answer) {
     const place = answer.screen.indexOf(id), { title } = answer.products[id];
     return make("span.name", { title }, place >= 0 && make("b", {}, `${place + 1} `), title);
   };
-  const scores = Object.entries(answer.similarities).sort((a, b) => b[1] - a[1]);
+  const own = Object.keys(answer.similarities).length > 0;
+  const scores = Object.entries((own ? answer : listing)?.similarities ?? {})
+    .filter(([id]) => Object.hasOwn(answer.products, id))
+    .sort((a, b) => b[1] - a[1]);
   const scale = Math.max(1, ...scores.map(([, score]) => score));
   const similarity = ([id, score]) => {
     const fill = make("div");
@@ -35,6 +39,6 @@ export function reasons(answer) {
     part("Items meant", "ul", answer.selected.map((id) => make("li", {}, name(id)))),
     part("Carried slots", "ul.tags", answer.slots.map(slot)),
     part("Facts used", "ul", answer.facts.map(fact)),
-    part("Similarities", "ul", scores.map(similarity)),
+    part(own || !scores.length ? "Similarities" : "Similarities, when listed", "ul", scores.map(similarity)),
   ];
 }
