@@ -98,6 +98,10 @@ class DualEncoder:
         compute = functools.partial(self._encode_pictures, 0, prepare)
         return self._cache("crops", 0, CROP).stream(paths, pictures.read, compute, "close-ups")
 
+    def picture(self, picture: Image.Image) -> Float[np.ndarray, " width"]:
+        """Embeds one decoded picture, and leaves the cache alone, as suits what users upload."""
+        return np.asarray(self._encode("picture", 0, self.pixels(picture)[None]))[0, 0]
+
     def videos(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
         """For each file its error, or what `pictures` gives for each of `FRAMES` frames."""
 
