@@ -1,14 +1,14 @@
 """A shop's assistant: the joined model over a catalogue."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from etils import epath
+from PIL import Image
 
 from jaxdlg import device
 from jaxdlg.assistant.stages import Stages
@@ -69,7 +69,7 @@ class Assistant:
     def warm_up(self) -> None:
         """Loads the picture encoders and compiles every shape."""
         self._phrase("red")
-        self._see(np.zeros((1, self._encoder.side, self._encoder.side, 3), np.uint8))
+        self._encoder.picture(Image.new("RGB", (8, 8)))
         for count in (1, 2):
             self.reply_all([(Conversation(), "hello", None) for _ in range(count)])
 
@@ -100,7 +100,7 @@ class Assistant:
                 picture = pictures.decode(photo, "the photo", at_least=2 * self._encoder.side)
             except InputError as error:
                 return error
-            looks = np.asarray(self._see(self._encoder.pixels(picture)[None]))[0, 0]
+            looks = self._encoder.picture(picture)
         return _Turn(state, Utterance(text, self._stages.wording), looks)
 
     def _answer(self, turns: Sequence[_Turn]) -> list[Reply]:
@@ -146,9 +146,3 @@ class Assistant:
     @functools.cached_property
     def _encoder(self) -> DualEncoder:
         return DualEncoder(self.shop.encoder)
-
-    @functools.cached_property
-    def _see(self) -> Callable[[np.ndarray], jax.Array]:
-        """Embeds pixels. Shoppers' photos never enter the feature cache."""
-        forward = jax.jit(functools.partial(self._encoder.forward, "picture"))
-        return functools.partial(forward, jax.device_put(self._encoder.params("picture")))

@@ -19,7 +19,7 @@ NOT = "not "
 CENT = 0.01
 _UNDER, _OVER = (
     re.compile(
-        rf"^(?!.*\b(no|not|nothing|never|\w+n'?t)\b[^,.]*$).*\b({strict})\W*(rs\W*)?$",
+        rf"^(?!.*\b(no|not|nothing|never|(do|does|ca|wo|would)n'?t)\b[^,.]*$).*\b({strict})\W*(rs\W*)?$",
         re.IGNORECASE,
     )
     for strict in ("under|below|less than|cheaper than", "over|above|more than")

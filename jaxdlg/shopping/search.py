@@ -7,7 +7,7 @@ import numpy as np
 from jaxdlg.record import Item, Slot
 from jaxdlg.shopping.finder import LIMITS, Finder, Rows, text_of
 from jaxdlg.shopping.mentions import CENT, NOT, PRICES
-from jaxdlg.shopping.words import FILLERS, phrase
+from jaxdlg.shopping.words import FILLERS, phrase, plural
 
 _BEFORE_THE_NOUN = ("looks", "colour", "pattern", "material")
 _NEAR = 0.25  # "About 100" is from 75 to 125.
@@ -78,14 +78,25 @@ def first(rows: Rows, scores: np.ndarray, count: int) -> np.ndarray:
     return found[np.argsort(-scores[found], kind="stable")[:count]]
 
 
+def _spoken(slot: Slot) -> str:
+    if slot.key == "type":
+        return plural(slot.value)
+    if slot.key not in PRICES:
+        return ("by " if slot.key == "brand" else NOT * slot.key.startswith(NOT)) + slot.value
+    if slot.key == "max_price" and slot.value.endswith(".99"):
+        return f"under {float(slot.value):.0f}"
+    if slot.key == "min_price" and slot.value.endswith(".01"):
+        return f"over {float(slot.value):.0f}"
+    return f"{('up to', 'from', 'about')[PRICES.index(slot.key)]} {slot.value}"
+
+
 def described(limits: Sequence[Slot]) -> str:
     """Limits as the reply repeats them."""
-    before = {"brand": "by ", "max_price": "up to ", "min_price": "from ", "near_price": "about "}
     parts: dict[str, list[str]] = {}
     for slot in limits:
-        parts.setdefault(slot.key, []).append(slot.value)
+        parts.setdefault(slot.key, []).append(_spoken(slot))
     phrases = {key: " or ".join(values) for key, values in parts.items()}
     noun = [phrases.pop(key) for key in _BEFORE_THE_NOUN if key in phrases]
     noun.append(phrases.pop("type", "things" if noun else "anything"))
-    rest = [before.get(key, NOT * key.startswith(NOT)) + text for key, text in phrases.items()]
-    return ", ".join([" ".join(noun), *rest])
+    noun += [phrases.pop(key) for key in ("brand", *PRICES[::-1]) if key in phrases]
+    return ", ".join([" ".join(noun), *phrases.values()])

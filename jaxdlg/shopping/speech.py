@@ -12,7 +12,7 @@ from jaxdlg.shopping.finder import LIMITS, Finder, text_of
 from jaxdlg.shopping.mentions import NOT, spelt_words
 from jaxdlg.shopping.state import Conversation
 from jaxdlg.shopping.typing_noise import marked, marked_parts
-from jaxdlg.shopping.words import FILLERS, GROUPS, phrase
+from jaxdlg.shopping.words import FILLERS, GROUPS, phrase, plural
 
 GRAMMAR = Grammar("shopper.txt", __package__)
 _CARDINALS = ("one", "two", "three", "four", "five", "six")
@@ -77,9 +77,7 @@ class Speech:
     def noun(self, item: Item, faithful: float = 0.8) -> str:
         """A word for the item's type, singular or plural."""
         word = self.value(item, "type", faithful).replace("_", " ")
-        if self.chance(0.5) and not word.endswith("s"):
-            return word + ("es" if word.endswith(("ch", "sh", "x")) else "s")
-        return word
+        return plural(word) if self.chance(0.5) else word
 
     def looks(self, item: Item, titled: float = 0.25) -> str:
         """Words about looks that are no attribute's value."""

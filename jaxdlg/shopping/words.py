@@ -37,6 +37,13 @@ def plain(word: str) -> str:
     return word
 
 
+def plural(noun: str) -> str:
+    """The regular plural; a noun that looks plural already stays as it is."""
+    if noun.endswith(("ch", "sh", "ss", "x")):
+        return f"{noun}es"
+    return noun if noun.endswith(("s", "wear")) else f"{noun}s"
+
+
 def words(text: str) -> list[Word]:
     """The words of a text."""
     return [Word(plain(found[0]), *found.span()) for found in _WORD.finditer(text)]

@@ -66,6 +66,8 @@ def shown(**limits):
         ("something crimson", Slot("colour", "red")),
         ("by marlo", Slot("brand", "marlo")),
         ("under $50", Slot("max_price", "49.99")),
+        ("I want an elegant one under 50", Slot("max_price", "49.99")),
+        ("don't go over 50", Slot("max_price", "50")),
         ("no more than 1,200", Slot("max_price", "1200")),
         ("2k or more", Slot("min_price", "2000")),
         ("about two hundred", Slot("near_price", "200")),
