@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxdlg.shopping.candidates import Candidate, decision
+from jaxdlg.shopping.mentions import PRICES
 from jaxdlg.shopping.policy import ABOUT_AN_ITEM, ANCHORED
 from jaxdlg.shopping.state import INTENTIONS, SEARCHES, Decision
 
@@ -30,7 +31,10 @@ def decide(found: Sequence[Candidate], intentions: np.ndarray, logits: np.ndarra
     if SEARCHES.intersection(names):
         for start in {one.start for one in found if one.kind == "new"}:
             same = [one.start == start and "in a reference" not in one.features for one in found]
-            keep_best((kinds == "new") & same, _LIMIT)
+            group = (kinds == "new") & same
+            # A number with one reading, as in "under 50", is a limit whatever the model thinks.
+            sure = group.sum() == 1 and found[group.argmax()].slot.key in PRICES
+            keep_best(group, -np.inf if sure else _LIMIT)
     if "ask-attribute" in names:
         keep_best(kinds == "ask", _ASK)
         asks = {one.slot.value: row for row, one in enumerate(found) if one.kind == "ask"}

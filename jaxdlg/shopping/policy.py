@@ -162,6 +162,7 @@ class Policy:
         anchor = meant[0] if meant and ANCHORED & set(wanted) else None
         more = "show-more" in wanted and set(limits) == set(state.limits) and photo is None
         rows, applied = search.within(limits, finder)
+        some_fit = rows.any()
         act = "closest" if any(slot.key == "looks" for slot in limits) else "list"
         if more:
             act = "more"
@@ -187,7 +188,7 @@ class Policy:
             state.limits = tuple(possible[-12:])
         state.found_nothing = not plan.items
         if not plan.items:
-            act = "no-more" if more and state.seen else "nothing"
+            act = "no-more" if some_fit else "nothing"
         plan.say(act, wish=search.described(applied))
 
     def _rank(

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from jaxdlg.record import Item, Slot
 from jaxdlg.shopping import candidates
+from jaxdlg.shopping.deciding import decide
 from jaxdlg.shopping.finder import Finder
 from jaxdlg.shopping.mentions import Span
 from jaxdlg.shopping.policy import Policy
 from jaxdlg.shopping.shopper import Shopper
-from jaxdlg.shopping.state import LISTS_KEPT, Conversation, Decision
+from jaxdlg.shopping.state import INTENTIONS, LISTS_KEPT, Conversation, Decision
 
 
 def product(name, kind, colour, price, **more):
@@ -89,6 +90,15 @@ def test_descriptions_fit_by_words_and_else_by_pictures(words, fits):
     state = Conversation(lists=(("a", "b", "c"),))
     found = gathered(words, [Span("ref", 0, len(words))], state)
     assert "".join(one.slot.value for one in found if "fits the whole" in one.features) == fits
+
+
+def test_doubtful_logits_keep_a_plain_price_and_drop_a_stray_item():
+    found = gathered("red, under 50", state=Conversation(lists=(("a",),)))
+    logits = np.array([{"item": 5.0, "new": -9.0}.get(one.kind, -5.0) for one in found])
+    asked = {name: np.where(np.array(INTENTIONS) == name, 1.0, -1.0) for name in INTENTIONS}
+    assert decide(found, asked["give-criteria"], logits).limits == (Slot("max_price", "49.99"),)
+    assert decide(found, asked["off-topic"], logits).selected == ()
+    assert decide(found, asked["ask-attribute"], logits).asks == ("colour",)
 
 
 def test_limits():
