@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend import core
 
-from jaxdlg.models.layers import DType, matmul
+from jaxdlg.models.layers import DType
+from jaxdlg.models.products import matmul
 
 
 def interleaved(works: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, list[float]]:

@@ -11,7 +11,8 @@ from jaxtyping import Array, Float
 
 from jaxdlg.backbones import hub
 from jaxdlg.errors import InputError
-from jaxdlg.models.layers import DType, matmul
+from jaxdlg.models.layers import DType
+from jaxdlg.models.products import matmul
 
 
 class Conv(nn.Module):

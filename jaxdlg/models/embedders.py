@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import inputs
-from jaxdlg.models.layers import Dense, DType, identity, layer_norm, matmul, unit
+from jaxdlg.models.layers import Dense, DType, identity, layer_norm, unit
+from jaxdlg.models.products import matmul
 
 _PICTURE_SHARE = 0.25
 """Of a head. At full weight, the model learns pictures by heart before it learns attributes."""

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.products import DType as DType
-from jaxdlg.models.products import matmul as matmul
+from jaxdlg.models.products import matmul
 
 MASKED = -1e9  # Finite, so that a row with nothing to attend to stays free of NaN.
 

@@ -5,7 +5,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxdlg.models.layers import Dense, DType, matmul
+from jaxdlg.models.layers import Dense, DType
+from jaxdlg.models.products import matmul
 
 
 class GRU(nn.Module):
