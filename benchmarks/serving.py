@@ -24,7 +24,6 @@ import numpy as np
 import psutil
 
 import jaxdlg
-from jaxdlg import device
 from jaxdlg.data.shop import Shop, write_features
 
 Script = list[tuple[str, bytes | None]]
@@ -197,7 +196,6 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, help="default: 10, or 32 for the soak")
     parser.add_argument("--seconds", type=float, default=300)
     arguments = parser.parse_args()
-    device.keep_memory()  # As `jaxdlg serve` does.
     workdir, soaking = arguments.workdir, arguments.work == "soak"
     count = arguments.conversations or (32 if soaking else 10)
     conversations = scripts(Shop(workdir / "catalog"), count)

@@ -100,7 +100,8 @@ class DualEncoder:
 
     def picture(self, picture: Image.Image) -> Float[np.ndarray, " width"]:
         """Embeds one decoded picture, and leaves the cache alone, as suits what users upload."""
-        return np.asarray(self._encode("picture", 0, self.pixels(picture)[None]))[0, 0]
+        views = np.asarray(self._encode("picture", 0, self.pixels(picture)[None]))
+        return views[0, 0].copy()  # A slice would keep all the views alive with it.
 
     def videos(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
         """For each file its error, or what `pictures` gives for each of `FRAMES` frames."""

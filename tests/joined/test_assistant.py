@@ -91,4 +91,5 @@ def test_a_photo_orders_the_list_and_a_broken_one_changes_nothing(assistant):
     reply = assistant.reply(state, "", photo.getvalue())
     cosines = [reply.similarities[name] for name in reply.items]
     assert len(cosines) == 6
+    assert state.like.base is None  # The conversation holds one vector, and nothing behind it.
     assert cosines == sorted(cosines, reverse=True)
