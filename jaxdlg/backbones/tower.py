@@ -78,7 +78,7 @@ class Layer(nn.Module):
             mixed = self._attend_once(asking, seen, allowed)
         else:
             keys, values = (dense(spec.width, name=name)(seen) for name in ("key", "value"))
-            mixed, _ = attend(asking, keys, values, allowed, spec.heads)
+            mixed = attend(asking, keys, values, allowed, spec.heads)
         mixed = drop(dense(spec.width, name="out")(mixed))
         y = mixed if self.probe else y + mixed
         y = attention_norm(y) if spec.post_norm else y

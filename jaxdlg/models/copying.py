@@ -155,7 +155,7 @@ class CopyDecoder(nn.Module):
         if source.words_allowed is None:
             return x
         query = self.cross_queries[index](self.cross_norms[index](x))
-        read, _ = attend(query, *source.words[index], source.words_allowed[rows], self.heads)
+        read = attend(query, *source.words[index], source.words_allowed[rows], self.heads)
         return x + self.drop(read)
 
     def _logits(self, x: Array, rows: Array, source: Source) -> Array:

@@ -88,8 +88,8 @@ def attend(
     values: Float[Array, "*batch keys width"],
     allowed: Bool[Array, "*#batch #queries keys"] | None,
     heads: int,
-) -> tuple[Float[Array, "*batch queries width"], Float[Array, "*batch heads queries keys"]]:
-    """Multi-head attention (Vaswani et al. 2017, Eq. 1), and its weights."""
+) -> Float[Array, "*batch queries width"]:
+    """Multi-head attention (Vaswani et al. 2017, Eq. 1)."""
 
     def split(x: Array) -> Array:
         return x.reshape(*x.shape[:-1], heads, -1).swapaxes(-2, -3)
@@ -98,8 +98,7 @@ def attend(
     scores = split(queries * scale) @ split(keys).swapaxes(-1, -2)
     if allowed is not None:
         scores = jnp.where(allowed[..., None, :, :], scores, MASKED)
-    weights = nn.softmax(scores)
-    return (weights @ split(values)).swapaxes(-2, -3).reshape(queries.shape), weights
+    return (nn.softmax(scores) @ split(values)).swapaxes(-2, -3).reshape(queries.shape)
 
 
 Cache = tuple[Float[Array, "*batch places width"], Float[Array, "*batch places width"]]
@@ -143,6 +142,6 @@ class TransformerLayer(nn.Module):
         return self._mix(x, normed, (keys, values), allowed)[..., 0, :], (keys, values)
 
     def _mix(self, x: Array, normed: Array, seen: Cache, allowed: Array) -> Array:
-        mixed, _ = attend(self.query(normed), *seen, allowed, self.heads)
+        mixed = attend(self.query(normed), *seen, allowed, self.heads)
         x += self.drop(self.out(mixed))
         return x + self.drop(self.down(nn.relu(self.up(self.feed_norm(x)))))
