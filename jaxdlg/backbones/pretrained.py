@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxdlg.backbones import hub
-from jaxdlg.backbones.tower import ACTIVATIONS, Spec
+from jaxdlg.backbones.spec import ACTIVATIONS, Spec
 from jaxdlg.errors import InputError
 
 Params = dict[str, Any]

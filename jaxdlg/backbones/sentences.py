@@ -1,42 +1,33 @@
 """Frozen sentence vectors from a BERT, such as all-MiniLM-L6-v2."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from jaxdlg import device
-from jaxdlg.backbones import hub, pretrained
-from jaxdlg.backbones.batching import encode_ids, token_ids
-from jaxdlg.backbones.cache import FeatureCache
+from jaxdlg.backbones import pretrained
+from jaxdlg.backbones.sentences_base import SentencesBase
 from jaxdlg.backbones.tower import Tower
 from jaxdlg.models.layers import unit
 
-LENGTH = 32
-BATCH = 32
 
-
-class SentenceEncoder:
-    """The mean of a text's last hidden states, at length one."""
+class SentenceEncoder(SentencesBase):
+    """Runs the BERT in JAX."""
 
     def __init__(self, model: str, dtype: str = "auto") -> None:
-        self._model, self._dtype = model, device.resolve_dtype(dtype)
-        self._tokenizer = hub.tokenizer(model)
-        self._tokenizer.enable_truncation(LENGTH)
-        self._cache = FeatureCache("sentences", hub.identity(model), str(self._dtype))
+        self._dtype = device.resolve_dtype(dtype)
+        super().__init__(model, str(self._dtype))
 
-    def texts(self, texts: Sequence[str], keep: bool = True) -> Float[np.ndarray, "texts width"]:
-        """Embeds texts. Without `keep` the cache is left alone."""
-        cache = self._cache if keep else None
-        ids = token_ids(self._tokenizer, texts)
-        return encode_ids(ids, lambda rows: self._encode(rows), BATCH, cache).astype(np.float32)
+    def _encode(self, ids: np.ndarray) -> Array:
+        return self._compiled(ids)
 
     @functools.cached_property
-    def _encode(self) -> Callable[[np.ndarray], Array]:
-        spec, params = pretrained.load(self._model)
+    def _compiled(self) -> Callable[[np.ndarray], Array]:
+        spec, params = pretrained.load(self.model)
 
         def encode(params: pretrained.Params, ids: Array) -> Array:
             real = ids >= 0

@@ -1,14 +1,13 @@
 """The one Transformer encoder behind BERT, ViT, CLIP, SigLIP and ALBEF."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Literal
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdlg.backbones.spec import Spec
 from jaxdlg.models.layers import MASKED, Dense, Dropout, DType, attend
 
 ACTIVATIONS: Mapping[str, Callable[[Array], Array]] = {
@@ -17,35 +16,6 @@ ACTIVATIONS: Mapping[str, Callable[[Array], Array]] = {
     "quick_gelu": lambda x: x * nn.sigmoid(1.702 * x),
 }
 Mask = Bool[Array, "*#batch #length length"]
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Spec:
-    """A tower's shape. It reads text if it has a vocabulary, and pictures otherwise."""
-
-    width: int
-    depth: int
-    heads: int
-    hidden: int
-    positions: int
-    epsilon: float
-    activation: str
-    vocabulary: int = 0
-    patch: int = 0
-    post_norm: bool = False  # BERT normalises after each sum, and not again at the end.
-    input_norm: bool = False
-    pooling: Literal["token", "probe"] = "token"  # One token's output, or a learnt query's.
-    projection: int = 0
-
-    @property
-    def stages(self) -> int:
-        """The layers, counting a probe as one."""
-        return self.depth + (self.pooling == "probe")
-
-    @property
-    def grid(self) -> int:
-        """Patches along a picture's side."""
-        return int(self.positions**0.5)
 
 
 class Layer(nn.Module):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxdlg.backbones.dual import SQUARES
+from jaxdlg.backbones.dual_base import SQUARES
 from jaxdlg.data.carryover import references
 from jaxdlg.data.carryover.candidates import Case
 from jaxdlg.data.carryover.references import Reference
