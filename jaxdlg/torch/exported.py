@@ -1,0 +1,60 @@
+"""What all exported models share."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+
+
+class Settings(dict[str, Any]):
+    """Nested settings whose keys are attributes too."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        super().__init__({key: _setting(value) for key, value in values.items()})
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"the config has no key {key}")
+        return self[key]
+
+
+def _setting(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_setting, value))
+    return Settings(value) if isinstance(value, Mapping) else value
+
+
+class Exported(nn.Module):
+    """A network with the settings and files that turn raw input into its tensors.
+
+    A subclass builds `network`, which holds every trained weight once and nothing frozen.
+    """
+
+    title: ClassVar[str]
+    summary: ClassVar[str]  # For the model card, in Markdown: what it does, and its paper.
+    usage: ClassVar[str]  # For the model card: Python that runs as it is, given `model`.
+    network: nn.Module
+
+    def __init__(
+        self, config: Mapping[str, Any], assets: Mapping[str, bytes], notice: str = ""
+    ) -> None:
+        super().__init__()
+        self.config, self.assets, self.notice = Settings(config), dict(assets), notice
+
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return next(self.network.parameters()).device
+
+    @property
+    def pretrained(self) -> Mapping[str, str]:
+        """For the model card: the hub name of each pretrained part, and what it serves for."""
+        return {}
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a new folder that `load` and `jaxdlg import` read."""
+        from jaxdlg.torch.folder import save
+
+        save(self, folder)
