@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdlg.models.decoding import Search
+from jaxdlg.models.search import Search
 from jaxdlg.shopping.policy import Sentence
 from jaxdlg.tasks.joined.layout import Text, View
 from jaxdlg.tasks.joined.task import make_model

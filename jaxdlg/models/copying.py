@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.embedders import Memory, Words
 from jaxdlg.models.htr import fed_tokens
-from jaxdlg.models.inputs import Data, Replies
+from jaxdlg.models.inputs import Replies
+from jaxdlg.models.joined_inputs import Clauses
 from jaxdlg.models.layers import (
     MASKED,
     Dense,
@@ -21,19 +22,7 @@ from jaxdlg.models.layers import (
     same_segment,
 )
 from jaxdlg.models.memory import MultiHop
-
-
-class Clauses(NamedTuple):
-    """The sentences to be written, and the facts that each may state."""
-
-    act: Int[Data, " clauses"]
-    example: Int[Data, " clauses"]
-    relations: Float[Data, "facts encoder"]
-    values: Float[Data, "facts encoder"]
-    features: Float[Data, "facts features"]
-    head: Int[Data, " facts"]  # The candidate that the fact is about.
-    first: Int[Data, " facts"]  # The clause's first fact with the same value.
-    owner: Int[Data, " facts"]
+from jaxdlg.models.planning import Plan, Planner, Trail, extended, pending, trails
 
 
 class Grounds(NamedTuple):
@@ -52,12 +41,12 @@ class Source(NamedTuple):
     condition: Float[Array, "clauses width"]
     memory: Memory
     pointers: Float[Array, "facts width"]
-    focus: Float[Array, "1 facts"]
     allowed: Bool[Array, "clauses facts"]
     groups: Float[Array, "facts facts"]  # From each fact to the first with its value.
     copies: Float[Array, "facts width"]  # The input that follows a copy.
     words: list[Memory]  # The dialog, for each layer; empty without grounds.
     words_allowed: Bool[Array, "clauses tokens"] | None
+    plan: Plan | None
 
 
 class CopyDecoder(nn.Module):
@@ -88,68 +77,70 @@ class CopyDecoder(nn.Module):
         self.cross_norms = [layer_norm() for _ in depth]
         self.cross_queries = [Dense(width, dtype) for _ in depth]
         self.cross_memories = [Dense(2 * width, dtype, use_bias=False) for _ in depth]
+        self.planner = Planner(width, self.dropout, dtype)
         self.reader, self.drop = MultiHop(self.hops, dtype), Dropout(self.dropout)
         self.key_norm, self.value_norm, self.norm = layer_norm(), layer_norm(), layer_norm()
 
     def source(self, clauses: Clauses, grounds: Grounds | None) -> Source:
-        """Embeds the memory. With `grounds`, each fact counts as much as its head is carried."""
-        condition, focus = self.act(clauses.act), jnp.zeros(len(clauses.owner))
+        """Embeds the memory. With `grounds`, also plans which facts to state."""
+        condition = self.act(clauses.act)
         keys = self.relation(clauses.relations) + self.featuring(clauses.features)
         values = self.drop(self.value(clauses.values))
-        words, words_allowed = [], None
+        words, words_allowed, plan = [], None, None
         if grounds is not None:
             condition += grounds.query[clauses.example]
             keys += self.head(grounds.candidates)[clauses.head]
-            focus = nn.log_sigmoid(grounds.carried)[clauses.head]
             words = [Memory(*jnp.split(f(grounds.words), 2, -1)) for f in self.cross_memories]
             words_allowed = clauses.example[:, None] == grounds.word_owner
         keys = self.key_norm(keys + self.key(nn.relu(self.key_hidden(keys + values))))
         memory = Memory(keys, self.value_norm(values + keys))
         groups = jax.nn.one_hot(clauses.first, len(keys))
         pooled = groups.T @ memory.values / jnp.maximum(groups.sum(0), 1)[:, None]
+        if grounds is not None:
+            prior = nn.log_sigmoid(grounds.carried)[clauses.head]
+            plan = self.planner.plan(clauses, keys, condition[clauses.owner], prior, groups)
         allowed = jnp.arange(len(condition))[:, None] == clauses.owner
+        pointers, copies = self.pointer(keys), self.copy_input(pooled)
         return Source(
-            condition,
-            memory,
-            self.pointer(keys),
-            focus[None],
-            allowed,
-            groups,
-            self.copy_input(pooled),
-            words,
-            words_allowed,
+            condition, memory, pointers, allowed, groups, copies, words, words_allowed, plan
         )
 
-    def __call__(
-        self, replies: Replies, clauses: Clauses, grounds: Grounds | None
-    ) -> Float[Array, "places vocab_and_facts"]:
+    def __call__(self, replies: Replies, source: Source) -> Float[Array, "places vocab_and_facts"]:
         """The logits of the target replies."""
-        source = self.source(clauses, grounds)
-        x = self._embed(fed_tokens(replies), replies.position, replies.owner, source)
+        fed, earlier = fed_tokens(replies), jnp.tril(same_segment(replies.owner))
+        trail = trails(fed - self.vocab_size, earlier, len(source.groups))
+        x = self._embed(fed, replies.position, replies.owner, source)
+        x += self._pending(trail, replies.owner, source)
         for index, layer in enumerate(self.layers):
-            x = self._read_dialog(index, x, replies.owner, source)
-            x = layer(x, jnp.tril(same_segment(replies.owner)))
-        return self._logits(x, replies.owner, source)
+            x = layer(self._read_dialog(index, x, replies.owner, source), earlier)
+        return self._logits(x, trail, replies.owner, source)
 
-    def empty_cache(self, count: int, length: int) -> Any:
+    def empty_cache(self, count: int, length: int, source: Source) -> Any:
         """The state of `count` clauses before their first word."""
-        return [(jnp.zeros((count, length, self.width)),) * 2] * self.depth
+        layers = [(jnp.zeros((count, length, self.width)),) * 2] * self.depth
+        return layers, jnp.zeros((count, 2, len(source.groups)))
 
     def step(
         self, cache: Any, tokens: Array, place: Array, rows: Int[Array, " rows"], source: Source
     ) -> tuple[Float[Array, "rows vocab_and_facts"], Any]:
         """The logits at `place` of the clauses `rows`, given the token before it."""
-        x, cache = self._embed(tokens, place, rows, source), list(cache)
+        layers, trail = list(cache[0]), extended(cache[1], tokens - self.vocab_size)
+        x = self._embed(tokens, place, rows, source) + self._pending(trail, rows, source)
         for index, layer in enumerate(self.layers):
             x = self._read_dialog(index, x, rows, source)
-            x, cache[index] = layer.step(x, cache[index], place)
-        return self._logits(x, rows, source), cache
+            x, layers[index] = layer.step(x, layers[index], place)
+        return self._logits(x, trail, rows, source), (layers, trail)
 
     def _embed(self, tokens: Array, position: Array, rows: Array, source: Source) -> Array:
         copied = tokens >= self.vocab_size
         x = self.words(jnp.where(copied, 0, tokens), position) + source.condition[rows]
         copies = source.copies[jnp.maximum(tokens - self.vocab_size, 0)]
         return self.drop(x + copies * copied[:, None])
+
+    def _pending(self, trail: Trail, rows: Array, source: Source) -> Array | float:
+        if source.plan is None:
+            return 0.0
+        return self.drop(pending(source.plan, trail, source.allowed[rows]))
 
     def _read_dialog(self, index: int, x: Array, rows: Array, source: Source) -> Array:
         if source.words_allowed is None:
@@ -158,11 +149,11 @@ class CopyDecoder(nn.Module):
         read = attend(query, *source.words[index], source.words_allowed[rows], self.heads)
         return x + self.drop(read)
 
-    def _logits(self, x: Array, rows: Array, source: Source) -> Array:
-        allowed = source.allowed[rows]
-        x = self.reader(self.norm(x), source.memory, allowed, source.focus).query
-        scores = x @ source.pointers.T * self.width**-0.5 + source.focus
-        scores = jnp.where(allowed, scores, MASKED)
+    def _logits(self, x: Array, trail: Trail, rows: Array, source: Source) -> Array:
+        allowed, x = source.allowed[rows], self.norm(x)
+        focus = 0.0 if source.plan is None else self.planner.focus(source.plan, trail, x)
+        x = self.reader(x, source.memory, allowed, focus).query
+        scores = jnp.where(allowed, x @ source.pointers.T * self.width**-0.5 + focus, MASKED)
         top = jax.lax.stop_gradient(scores.max(-1, keepdims=True))
         pooled = jnp.log(jnp.exp(scores - top) @ source.groups + 1e-20) + top
         copies = jnp.where(allowed & (source.groups.diagonal() > 0), pooled, MASKED)

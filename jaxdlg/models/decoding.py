@@ -1,41 +1,18 @@
 """Greedy, beam and sampled decoding, in one loop that stays on the device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from jaxdlg.errors import InputError
 from jaxdlg.models.inputs import CLS, EOS, PAD
 from jaxdlg.models.layers import MASKED
+from jaxdlg.models.search import Search
 
 Step = Callable[[Any, Array, Array], tuple[Array, Any]]
 """(cache, last tokens, place) -> (logits, cache), with a leading row for each hypothesis."""
-
-
-@dataclass(frozen=True)
-class Search:
-    """How to choose words."""
-
-    method: str = "greedy"
-    length: int = 48
-    beams: int = 4
-    temperature: float = 1.0
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.method not in ("greedy", "beam", "sample"):
-            raise InputError(f"eval.method is {self.method!r}; use greedy, beam or sample")
-        if self.beams < 1 or self.temperature <= 0:
-            raise InputError("eval.beams and eval.temperature must be positive")
-
-    @property
-    def width(self) -> int:
-        """Hypotheses kept for each reply; those of one reply are adjacent rows."""
-        return self.beams if self.method == "beam" else 1
 
 
 @jax.custom_batching.custom_vmap
@@ -62,11 +39,12 @@ def decode(
 ) -> Int[Array, "replies length"]:
     """Writes a reply for each of `ids`, padded after its [EOS]; none where the id is negative.
 
-    A sampled reply depends on the seed and its id, not on its neighbours. Beams are compared at
-    the end by log-probability per token.
+    Sampled replies, `search.samples` rows for each id, depend on the seed and the id, not on
+    their neighbours. Beams are compared at the end by log-probability per token.
     """
     count, width = len(ids), search.width
     keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(search.seed), ids)
+    draws = jax.vmap(lambda key: jax.random.uniform(key, (width, search.length)))(keys)
 
     def advance(state: _State) -> _State:
         place, tokens, scores, done, cache = state
@@ -82,8 +60,9 @@ def decode(
             tokens, done, cache = jax.tree.map(lambda x: x[parents], (tokens, done, cache))
             scores, chosen = scores.ravel(), chosen.ravel()
         elif search.method == "sample":
-            now = jax.vmap(jax.random.fold_in, (0, None))(keys, place)
-            chosen = jax.vmap(jax.random.categorical)(now, logits / search.temperature)
+            # One draw a word, where `jax.random.categorical` takes one for each candidate.
+            sums = jax.nn.softmax(logits / search.temperature).cumsum(-1)
+            chosen = (sums > draws[..., place].reshape(-1, 1) * sums[:, -1:]).argmax(-1)
         else:
             chosen = logits.argmax(-1)
         tokens = tokens.at[:, place].set(jnp.where(done, PAD, chosen))
@@ -97,5 +76,7 @@ def decode(
         cache=cache,
     )
     end = jax.lax.while_loop(lambda s: (s.place < search.length) & ~_all(s.done), advance, start)
+    if search.method != "beam":
+        return end.tokens
     per_token = end.scores / jnp.maximum((end.tokens != PAD).sum(-1), 1)
     return end.tokens[per_token.reshape(count, width).argmax(-1) + width * jnp.arange(count)]

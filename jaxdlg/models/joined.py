@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from jaxdlg.models.copying import Clauses, CopyDecoder, Grounds
-from jaxdlg.models.decoding import Search, decode
-from jaxdlg.models.inputs import Data, Replies
+from jaxdlg.models.copying import CopyDecoder, Grounds
+from jaxdlg.models.decoding import decode
+from jaxdlg.models.joined_inputs import AGES, Clauses, Labels, Scene, Tokens
 from jaxdlg.models.layers import (
     Dense,
     Dropout,
@@ -25,41 +25,7 @@ from jaxdlg.models.layers import (
     same_segment,
 )
 from jaxdlg.models.losses import binary_cross_entropy, cross_entropy
-
-AGES = 8
-
-
-class Tokens(NamedTuple):
-    """The examples' text: [CLS], the history, then the user's turn."""
-
-    vectors: Float[Data, "tokens encoder"]  # Word plus position.
-    age: Int[Data, " tokens"]  # How many utterances ago.
-    owner: Int[Data, " tokens"]
-
-
-class Candidates(NamedTuple):
-    """Slots and items that may be in play."""
-
-    names: Float[Data, "candidates encoder"]
-    features: Float[Data, "candidates features"]
-    links: Bool[Data, "candidates tokens"]  # The words that name each.
-    owner: Int[Data, " candidates"]
-
-
-class Labels(NamedTuple):
-    """What training adds. A label of -1 is not learnt from."""
-
-    tags: Int[Data, " tokens"]
-    intentions: Int[Data, "examples intentions"]
-    carried: Int[Data, " candidates"]
-    replies: Replies
-
-
-class Scene(NamedTuple):
-    """All that carryover sees beside the text."""
-
-    candidates: Candidates
-    situation: Float[Data, "examples features"]
+from jaxdlg.models.search import Search
 
 
 class Decided(NamedTuple):
@@ -167,7 +133,7 @@ class Joined(nn.Module):
         def step(*state: Any) -> tuple[Array, Any]:
             return model.apply(variables, method=lambda m: m.decoder.step(*state, rows, source))
 
-        return decode(step, self.decoder.empty_cache(len(rows), search.length), ids, search)
+        return decode(step, self.decoder.empty_cache(len(rows), search.length, source), ids, search)
 
     def __call__(
         self, tokens: Tokens, scene: Scene, clauses: Clauses, labels: Labels
@@ -176,14 +142,19 @@ class Joined(nn.Module):
         states, tags = self.read(tokens)
         intentions, grounds = self.carry(tokens, states, scene)
         replies, carried = labels.replies, labels.carried
-        logits = self.decoder(replies, clauses, grounds if self.grounded else None)
+        source = self.decoder.source(clauses, grounds if self.grounded else None)
+        logits = self.decoder(replies, source)
         examples = jnp.sum(labels.intentions[:, 0] >= 0, dtype=jnp.float32)
         wanted = binary_cross_entropy(intentions, labels.intentions > 0, labels.intentions >= 0)
         held = binary_cross_entropy(grounds.carried, carried > 0, carried >= 0)
-        return {
+        losses = {
             "tags": cross_entropy(tags, labels.tags, labels.tags >= 0),
             # By the example: nearly all of its many decisions are an easy no.
             "intention": (wanted[0], examples),
             "carryover": (held[0], examples),
             "text": cross_entropy(logits, replies.targets, replies.owner >= 0),
         }
+        if source.plan is not None:
+            stated = binary_cross_entropy(source.plan.logits, labels.stated > 0, labels.stated >= 0)
+            losses["plan"] = stated[0], examples
+        return losses

@@ -142,7 +142,8 @@ class Loop:
         """Scores dev, and keeps the weights unless earlier ones did better."""
         task, began = self._task, time.perf_counter()
         params = meshes.replicate(self._state["params"], self._mesh)
-        found = task.evaluate(params, task.splits[0], self._runner, False).metrics[task.best_metric]
+        metrics = task.evaluate(params, task.splits[0], self._runner, False).metrics
+        found = metrics[task.best_metric]
         score = float(found) if np.isfinite(found) else None
 
         def keep_if_best() -> None:
@@ -152,6 +153,6 @@ class Loop:
                 workdirs.save_params(self._workdir, params, {"step": self._step, "score": score})
 
         hosts.on_first(keep_if_best)
-        self._history.write(history.DEV, self._step, {task.best_metric: found})
+        self._history.write(history.DEV, self._step, {task.best_metric: found, **metrics})
         _log.info("Step %d: %s %s %.4g", self._step, task.splits[0], task.best_metric, found)
         self._since = self._since[0], self._since[1] + time.perf_counter() - began

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from jaxdlg.errors import InputError
-from jaxdlg.models.decoding import Search, decode
+from jaxdlg.models.decoding import decode
 from jaxdlg.models.inputs import CLS, EOS, PAD
+from jaxdlg.models.search import Search
 
 A, B = EOS + 1, EOS + 2
 NEXT = np.full((B + 1, B + 1), 1e-9, np.float32)

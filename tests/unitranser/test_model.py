@@ -6,7 +6,7 @@ import pytest
 from flax.traverse_util import flatten_dict
 
 from jaxdlg.models import inputs
-from jaxdlg.models.decoding import Search
+from jaxdlg.models.search import Search
 from jaxdlg.record import Route
 from tests.unitranser import tiny
 

@@ -1,25 +1,27 @@
 """A system turn as the joined model's example.
 
-The candidates are the rows of the dialog's facts, and the known values that have been said. Both
-kinds give facts to copy from.
+The candidates are the rows of the dialog's facts, and the known values and rare words that have
+been said. Both kinds give facts to copy from.
 """
 
 import collections
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxdlg.data.knowledge import by_head
-from jaxdlg.models.joined import AGES
+from jaxdlg.models.inputs import UNK
+from jaxdlg.models.joined_inputs import AGES
 from jaxdlg.record import Dialog
 from jaxdlg.tasks.joined.layout import Clause, Example, Fact, Layout, Text, View
 from jaxdlg.tasks.joined.wording import Wording
 
 _HEARD = 4  # Flags: in the last user turn, an earlier one, the last system turn, an earlier one.
 _CANDIDATE_FEATURES = 2 + 3 * _HEARD + 3
-_FACT_FEATURES = 1 + 3 * _HEARD + 2
+_STATED, _NAMING, _SAID, _RARE = range(_KINDS := 4)
+_FACT_FEATURES = _KINDS + 3 * _HEARD + 3
 _LONGEST_VALUE = 6
 
 
@@ -88,6 +90,73 @@ def _extremes(dialog: Dialog) -> dict[tuple[str, str], tuple[bool, bool]]:
     }
 
 
+def _filled(size: int, *parts: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Features laid end to end, and filled up with zeros."""
+    flat, filled = np.concatenate(parts), np.zeros(size, np.float16)
+    filled[: len(flat)] = flat
+    return filled
+
+
+class _Memory:
+    """An example's candidates and facts, as they are added."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.names, self.features = ["nothing"], [np.zeros(_CANDIDATE_FEATURES, np.float16)]
+        self.owned: list[set[str]] = [set()]  # The values that each candidate stands for.
+        self.links: list[tuple[int, int]] = []
+        self.facts: list[Fact] = []
+
+    def candidate(self, name: str, values: Iterable[str], *features: Any) -> None:
+        self.owned.append(set(values))
+        places = (at for value in self.owned[-1] for at in self.history.tokens.get(value, ()))
+        self.links += [(len(self.names), at) for at in places]
+        self.names.append(name)
+        self.features.append(_filled(_CANDIDATE_FEATURES, *features))
+
+    def fact(self, relation: str, value: str, cell: str, kind: int, *features: Any) -> None:
+        """A fact about the latest candidate."""
+        flags = _filled(
+            _FACT_FEATURES, np.arange(_KINDS) == kind, self.history.flags([value]), *features
+        )
+        self.facts.append(Fact(relation, value, len(self.names) - 1, flags, cell))
+
+
+def _add_rows(memory: _Memory, dialog: Dialog, values: Collection[str]) -> int:
+    """Adds a candidate for each head of the dialog's facts, and says how many."""
+    history, extremes, rows = memory.history, _extremes(dialog), by_head(dialog.facts)
+    tails = [[tail.lower() for _, tail in row.facts] for row in rows]
+    matches = [history.flags(set(own)) for own in tails]
+    most_matches = np.max(matches, axis=0) if rows else 0
+    # One step beyond what was said: "today" leads to "monday".
+    implied = {
+        t
+        for r, own in zip(rows, tails, strict=True)
+        if r.name.lower() in history.heard
+        for t in own
+    }
+    for row, own, matched in zip(rows, tails, matches, strict=True):
+        head = row.name.lower()
+        named, best = history.flags([head]), (matched == most_matches) & (matched > 0)
+        least = [extremes.get(pair, (False, False)) for pair in row.facts]
+        rank = [*np.mean(least, axis=0), 1 / len(rows)]
+        name = " ".join([head, *own[:8]])
+        memory.candidate(name, [head, *own], [1, 0], named, np.log1p(matched), best, rank)
+        cells: dict[str, list[str]] = collections.defaultdict(list)
+        for (relation, _), tail, extreme in zip(row.facts, own, least, strict=True):
+            words = relation.lower().split()
+            cell = next((word for word in words if word in values), "")
+            cells[cell].append(tail)
+            asked = history.flags(words)
+            memory.fact(relation, tail, cell, _STATED, asked, named, [cell in implied], extreme)
+        # A value within a relation, like the day of a forecast, is asked for by what it holds.
+        for cell, held in cells.items() if named.any() else ():
+            if cell:
+                found = history.flags(held)
+                memory.fact(" ".join(held), cell, cell, _NAMING, found, named, [cell in implied])
+    return len(rows)
+
+
 def example(
     dialog: Dialog,
     turn: int,
@@ -100,49 +169,34 @@ def example(
     """The example for `dialog.turns[turn]`, of which only the labels depend on that turn."""
     past = dialog.before(turn)
     values = fact_values(past).union(entities)
-    history, extremes = _history(past, values, wording, most_tokens), _extremes(past)
-    names, features, links, facts, owned = (
-        ["nothing"],
-        [np.zeros(_CANDIDATE_FEATURES)],
-        [],
-        [],
-        [[""]],
-    )
-    rows = by_head(past.facts)
-    matches = [history.flags({tail.lower() for _, tail in row.facts}) for row in rows]
-    most_matches = np.max(matches, axis=0) if rows else 0
-    for row, matched in zip(rows, matches, strict=True):
-        head, tails = row.name.lower(), [tail.lower() for _, tail in row.facts]
-        named, best = history.flags([head]), (matched == most_matches) & (matched > 0)
-        least = [extremes.get(pair, (False, False)) for pair in row.facts]
-        rank = [*np.mean(least, axis=0), 1 / len(rows)]
-        links += [(len(names), at) for p in {head, *tails} for at in history.tokens.get(p, ())]
-        for (relation, _), tail, extreme in zip(row.facts, tails, least, strict=True):
-            asked = history.flags(relation.lower().split())
-            flags = np.concatenate([[0], history.flags([tail]), asked, named, extreme])
-            facts.append(Fact(relation, tail, len(names), flags.astype(np.float16)))
-        names.append(" ".join([head, *tails[:8]]))
-        features.append(np.concatenate([[1, 0], named, np.log1p(matched), best, rank]))
-        owned.append([head, *tails])
-    for phrase in (phrase for phrase in history.heard if phrase in values):
-        heard = history.flags([phrase])
-        links += [(len(names), at) for at in history.tokens[phrase]]
-        flags = np.concatenate([[1], heard, np.zeros(_FACT_FEATURES - 1 - _HEARD)])
-        facts.append(Fact("said", phrase, len(names), flags.astype(np.float16)))
-        names.append(phrase)
-        features.append(np.concatenate([[0, 1], heard, np.zeros(_CANDIDATE_FEATURES - 2 - _HEARD)]))
-        owned.append([phrase])
+    history = _history(past, values, wording, most_tokens)
+    memory = _Memory(history)
+    rows = _add_rows(memory, past, values)
+    for phrase, heard in history.heard.items():
+        if phrase in values or (history.tokens[phrase] and wording.reply_id(phrase) == UNK):
+            memory.candidate(phrase, [phrase], [0, 1], heard, [phrase in values])
+            memory.fact("said", phrase, "", _SAID if phrase in values else _RARE)
 
-    numbers = {fact.value: number for number, fact in enumerate(facts)}
+    numbers = {fact.value: number for number, fact in enumerate(memory.facts)}
     reply = list(phrases(dialog.turns[turn].text, numbers))[: most_words - 1]
-    stated = np.array([len(set(own) & set(reply)) for own in owned])
-    is_row = (np.arange(len(owned)) > 0) & (np.arange(len(owned)) <= len(rows))
+    stated = np.array([len(own & set(reply)) for own in memory.owned])
+    is_row = (np.arange(len(stated)) > 0) & (np.arange(len(stated)) <= rows)
     carried = (stated > 0) & (~is_row | (stated == stated[is_row].max(initial=0)))
     labels = next((t.intentions for t in past.turns[::-1] if t.speaker == "user"), ())
     return Example(
         history.text,
-        View(names, np.array(features, np.float16), links, np.array([bool(rows)])),
+        View(memory.names, np.array(memory.features), memory.links, np.array([bool(rows)])),
         np.array([name in labels for name in intentions], np.int8),
         carried.astype(np.int8),
-        [Clause(0, facts, [numbers.get(word, word) for word in reply])],
+        [Clause(0, memory.facts, [numbers.get(word, word) for word in reply])],
+    )
+
+
+def generated_words(dialog: Dialog, turn: int) -> Iterator[str]:
+    """The words of a reply that neither the facts nor the history offer for copying."""
+    past = dialog.before(turn)
+    values = fact_values(past)
+    heard = {word for earlier in past.turns for word in earlier.text.lower().split()}
+    return (
+        w for w in phrases(dialog.turns[turn].text, values) if w not in values and w not in heard
     )

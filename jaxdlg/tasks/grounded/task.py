@@ -13,13 +13,14 @@ from jaxdlg.data.corpora import open_corpus
 from jaxdlg.data.corpus import Skipped
 from jaxdlg.errors import InputError
 from jaxdlg.metrics.replies import reply_scores
-from jaxdlg.models.decoding import Search
 from jaxdlg.models.joined import Joined
 from jaxdlg.models.layers import DType
+from jaxdlg.models.search import Search
 from jaxdlg.record import Dialog
 from jaxdlg.reports import dialogs as report
 from jaxdlg.tasks.base import Evaluation, Params, Runner
-from jaxdlg.tasks.grounded.examples import example, fact_values, grounded_layout, phrases
+from jaxdlg.tasks.grounded.consensus import consensus
+from jaxdlg.tasks.grounded.examples import example, fact_values, generated_words, grounded_layout
 from jaxdlg.tasks.joined.layout import Examples, Pack
 from jaxdlg.tasks.joined.task import JoinedTask
 
@@ -35,13 +36,14 @@ def _replies(dialogs: Sequence[Dialog]) -> Iterator[tuple[Dialog, int]]:
 
 
 def _write(model: Joined, search: Search, pack: Pack) -> Array:
-    """Each slot's reply, with copies numbered within its own facts."""
+    """Each slot's replies, with copies numbered within its own facts."""
     tokens, scene, clauses, _ = pack
     grounds = model.carry(tokens, model.read(tokens)[0], scene).grounds
     written = model.generate(clauses, grounds, clauses.example, search)
+    written = written.reshape(len(clauses.example), -1, search.length)
     own = (jnp.arange(len(scene.situation))[:, None] == clauses.example).argmax(-1)
     first = (own[:, None] == clauses.owner).argmax(-1)
-    return written[own] - first[:, None] * (written[own] >= model.vocab_size)
+    return written[own] - first[:, None, None] * (written[own] >= model.vocab_size)
 
 
 class GroundedTask(JoinedTask):
@@ -61,11 +63,10 @@ class GroundedTask(JoinedTask):
         if not (self._turns.get("train") and self._turns.get("dev")):
             raise InputError(f"{config.data.dir}: train and dev each need a reply with text")
         self.splits = [split for split in ("dev", "test") if self._turns.get(split)]
-        texts = [(d.turns[at].text, fact_values(d.before(at))) for d, at in self._turns["train"]]
-        self._most_frequent = collections.Counter(text for text, _ in texts).most_common(1)[0][0]
-        words = collections.Counter(
-            word for text, values in texts for word in phrases(text, values) if word not in values
-        )
+        taught = self._turns["train"]
+        texts = collections.Counter(dialog.turns[at].text for dialog, at in taught)
+        self._most_frequent = texts.most_common(1)[0][0]
+        words = collections.Counter(word for turn in taught for word in generated_words(*turn))
         length = config.data.max_words
         super().__init__(
             config.model,
@@ -78,7 +79,11 @@ class GroundedTask(JoinedTask):
             acts=1,
         )
         settings = config.eval
-        self._search = Search(settings.method, length, settings.beams, 1.0, config.seed)
+        search = Search(length=length, seed=config.seed, **settings)
+        self._writers = {
+            full: functools.partial(self._write, search if full else Search(length=length))
+            for full in (False, True)
+        }
         self._examples = functools.cache(self._cut)
         self.train = self._examples("train")
 
@@ -89,13 +94,14 @@ class GroundedTask(JoinedTask):
         examples = [example(dialog, turn, *settings) for dialog, turn in self._turns[split]]
         return Examples(grounded_layout(self.wording), examples)
 
-    def _write(self, params: Params, pack: Pack) -> Array:
-        return self.model.apply({"params": params}, self._search, pack, method=_write)  # type: ignore[return-value]
+    def _write(self, search: Search, params: Params, pack: Pack) -> Array:
+        return self.model.apply({"params": params}, search, pack, method=_write)  # type: ignore[return-value]
 
     def evaluate(self, params: Params, split: str, runner: Runner, full: bool) -> Evaluation:
-        """BLEU and entity F1; their sum chooses the checkpoint."""
+        """BLEU and entity F1. Their sum, for greedy replies, chooses the checkpoint."""
         examples, turns = self._examples(split), self._turns[split]
-        written = runner.predict(self._write, params, examples)
+        drawn = runner.predict(self._writers[full], params, examples)
+        written = [consensus(replies, self.model.vocab_size) for replies in drawn]
         texts = [
             " ".join(self.wording.written(tokens, [fact.value for fact in one.clauses[0].facts]))
             for tokens, one in zip(written, examples.examples, strict=True)
@@ -110,6 +116,10 @@ class GroundedTask(JoinedTask):
             self._most_frequent,
         )
         metrics |= {"examples": len(turns), "score": metrics["bleu"] + metrics.get("entity_f1", 0)}
+        if not full:
+            return Evaluation(
+                {k: metrics[k] for k in ("score", "bleu", "entity_f1") if k in metrics}
+            )
         predictions = [
             {"dialog": dialog.id, "turn": at, "text": text, "reference": dialog.turns[at].text}
             for (dialog, at), text in zip(turns, texts, strict=True)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxdlg.models import joined
-from jaxdlg.models.copying import Clauses
 from jaxdlg.models.inputs import EOS, Replies
+from jaxdlg.models.joined_inputs import Candidates, Clauses, Labels, Scene, Tokens
 from jaxdlg.tasks.base import Draw
 from jaxdlg.tasks.joined.wording import Wording
 
@@ -21,6 +20,7 @@ class Fact(NamedTuple):
     value: str
     head: int = 0  # Among the example's candidates.
     features: Sequence[float] | np.ndarray = (0.0,)
+    cell: str = ""  # The part of the head that it is about, such as a day of a forecast.
 
 
 class Clause(NamedTuple):
@@ -95,10 +95,10 @@ class Layout:
     situation_features: int
     fact_features: int
 
-    def tokens(self, texts: Sequence[Text], size: int) -> joined.Tokens:
+    def tokens(self, texts: Sequence[Text], size: int) -> Tokens:
         """The input of `read`."""
         vectors = [self.wording.vectors(text.ids) for text in texts]
-        return joined.Tokens(
+        return Tokens(
             _joined(vectors, size, width=self.wording.width),
             _joined([text.ages for text in texts], size),
             _owners(vectors, size),
@@ -106,7 +106,7 @@ class Layout:
 
     def scene(
         self, texts: Sequence[Text], views: Sequence[View], slots: int, capacity: Mapping[str, int]
-    ) -> joined.Scene:
+    ) -> Scene:
         """The input of `carry`."""
         size = capacity["candidates"]
         links, row, column = np.zeros((size, capacity["tokens"]), bool), 0, 0
@@ -115,14 +115,14 @@ class Layout:
                 links[row + candidate, column + token] = True
             row, column = row + len(view.names), column + len(text.ids)
         names = [[self.wording.name(name) for name in view.names] for view in views]
-        candidates = joined.Candidates(
+        candidates = Candidates(
             _joined(names, size, width=self.wording.width),
             _joined([view.features for view in views], size, width=self.candidate_features),
             links,
             _owners(names, size),
         )
         situations = [[view.situation for view in views]]
-        return joined.Scene(candidates, _joined(situations, slots, width=self.situation_features))
+        return Scene(candidates, _joined(situations, slots, width=self.situation_features))
 
     def clauses(
         self, plans: Sequence[Sequence[Clause]], offsets: Sequence[int], capacity: Mapping[str, int]
@@ -135,13 +135,17 @@ class Layout:
         example = _owners(plans, capacity["clauses"])
         firsts: dict[tuple[int, str], int] = {}
         first = [firsts.setdefault((owner[row], f.value), row) for row, f in enumerate(facts)]
+        heads = [fact.head + offsets[example[owner[row]]] for row, fact in enumerate(facts)]
+        cells: dict[tuple[int, str], int] = {}
+        cell = [cells.setdefault((heads[row], f.cell), row) for row, f in enumerate(facts)]
         return Clauses(
             _joined([[clause.act for clause in clauses]], capacity["clauses"]),
             example,
             _joined([[name(fact.relation) for fact in facts]], size, width=width),
             _joined([[name(fact.value) for fact in facts]], size, width=width),
             _joined([[fact.features for fact in facts]], size, width=self.fact_features),
-            _joined([[f.head + offsets[example[owner[r]]] for r, f in enumerate(facts)]], size),
+            _joined([heads], size),
+            _joined([cell], size, -1),
             _joined([first], size, -1),
             owner,
         )
@@ -165,10 +169,10 @@ class Layout:
 class Pack(NamedTuple):
     """The arguments of `Joined`."""
 
-    tokens: joined.Tokens
-    scene: joined.Scene
+    tokens: Tokens
+    scene: Scene
     clauses: Clauses
-    labels: joined.Labels
+    labels: Labels
 
 
 @dataclass(frozen=True)
@@ -201,11 +205,17 @@ class Examples:
         texts, views, intentions, carried, plans = zip(*examples, strict=True)
         offsets = np.cumsum([0, *(len(view.names) for view in views)]).tolist()
         clauses = layout.clauses(plans, offsets, capacity)
-        labels = joined.Labels(
+        held = _joined(carried, capacity["candidates"], -1)
+        replies = layout.replies(
+            [c for plan in plans for c in plan], clauses.first, capacity["places"]
+        )
+        copied = np.isin(clauses.first, replies.targets - len(layout.wording.replies))
+        labels = Labels(
             _joined([t.tags or [-1] * len(t.ids) for t in texts], capacity["tokens"], -1),
             np.stack(intentions).astype(np.int32),
-            _joined(carried, capacity["candidates"], -1),
-            layout.replies([c for plan in plans for c in plan], clauses.first, capacity["places"]),
+            held,
+            np.where(clauses.owner >= 0, copied & (held[clauses.head] > 0), -1).astype(np.int32),
+            replies,
         )
         scene = layout.scene(texts, views, len(ids), capacity)
         return Pack(layout.tokens(texts, capacity["tokens"]), scene, clauses, labels)

@@ -119,7 +119,7 @@ def _right(model: Joined, pack: Pack) -> dict[str, Array]:
     states, tags = model.read(tokens)
     intentions, grounds = model.carry(tokens, states, scene)
     replies = labels.replies
-    written = model.decoder(replies, clauses, None).argmax(-1)
+    written = model.decoder(replies, model.decoder.source(clauses, None)).argmax(-1)
     writer = jnp.where(replies.owner >= 0, clauses.example[replies.owner], -1)
 
     def faultless(wrong: Array, owner: Array) -> Array:

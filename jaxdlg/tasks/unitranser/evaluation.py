@@ -15,8 +15,8 @@ from jaxdlg.data.cutting import NEGATIVES
 from jaxdlg.data.prepared import Cut, Split
 from jaxdlg.metrics.ranking import ranks, recall_at
 from jaxdlg.metrics.replies import reply_scores
-from jaxdlg.models.decoding import Search
 from jaxdlg.models.inputs import Entities
+from jaxdlg.models.search import Search
 from jaxdlg.models.unitranser import UniTranSeR
 from jaxdlg.record import Route
 from jaxdlg.tasks.base import Evaluation, Params, Runner
@@ -124,7 +124,7 @@ class Evaluator:
         parts += [metrics[key] for key in ("recall1", "intention_accuracy") if key in metrics]
         metrics["score"] = sum(parts) / max(len(parts), 1)
         if not full:
-            return Evaluation(metrics)
+            return Evaluation({"score": metrics["score"]})
         recommended = self._recommend(params, answers, runner)
         metrics |= self._catalogue_metrics(recommended, gold)
         names, ids = list(self.corpus.intentions), self.prepared.product_ids

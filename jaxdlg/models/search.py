@@ -1,0 +1,28 @@
+"""The settings of decoding."""
+
+from dataclasses import dataclass
+
+from jaxdlg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to choose words."""
+
+    method: str = "greedy"
+    length: int = 48
+    beams: int = 4
+    temperature: float = 1.0
+    seed: int = 0
+    samples: int = 1  # Replies that `sample` draws for each example.
+
+    def __post_init__(self) -> None:
+        if self.method not in ("greedy", "beam", "sample"):
+            raise InputError(f"eval.method is {self.method!r}; use greedy, beam or sample")
+        if min(self.beams, self.samples) < 1 or self.temperature <= 0:
+            raise InputError("eval.beams, eval.samples and eval.temperature must be positive")
+
+    @property
+    def width(self) -> int:
+        """Hypotheses kept for each example; those of one example are adjacent rows."""
+        return {"beam": self.beams, "sample": self.samples}.get(self.method, 1)
