@@ -1,1 +1,1 @@
-"""Speed and memory measurements. Run each as `python -m benchmarks.NAME`."""
+"""Speed and memory measurements: `python -m benchmarks`, or `python -m benchmarks.NAME`."""

@@ -1,14 +1,20 @@
 """Timing, and counting of matrix products."""
 
+import contextlib
 import math
+import platform
+import re
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import psutil
 from jax.extend import core
 
+from jaxdlg.device import keep_memory
 from jaxdlg.models.layers import DType
 from jaxdlg.models.products import matmul
 
@@ -30,6 +36,20 @@ def matmul_peak(dtype: DType) -> float:
     square = jnp.ones((size, size), dtype)
     product = jax.jit(lambda x, y: matmul(x, y, dtype))
     return 2 * size**3 / min(interleaved({"": lambda: product(square, square)}, 10)[""])
+
+
+def device() -> dict[str, Any]:
+    """JAX's platform, the hardware in words, and its matmul peak by dtype."""
+    keep_memory()
+    name = jax.local_devices()[0].device_kind
+    if jax.default_backend() == "cpu":
+        name, cores = platform.machine(), psutil.cpu_count()
+        with contextlib.suppress(OSError, AttributeError, IndexError):  # Only Linux tells these.
+            cores = len(psutil.Process().cpu_affinity())
+            name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+        name = f"{name}, {cores} core{'s' * (cores > 1)}"
+    peaks = {dtype: matmul_peak(dtype) for dtype in ("float32", "bfloat16")}
+    return {"platform": jax.default_backend(), "name": name, "peaks": peaks}
 
 
 def matmul_flops(jaxpr: core.Jaxpr) -> int:

@@ -5,26 +5,44 @@ than 4; two replies in five show 4 pictures, with 4 negatives. Words follow Zipf
 """
 
 import functools
+import itertools
+import string
 import zlib
 from collections.abc import Iterator
 
 import numpy as np
+from ml_collections import ConfigDict
 
-from jaxdlg.backbones import hub
+from jaxdlg import config as configs
+from jaxdlg import paths
 from jaxdlg.data.corpus import Corpus
 from jaxdlg.record import INTENTIONS, Dialog, Item, Triple, Turn
+from jaxdlg.writing import write_whole
 
 PRODUCTS = 2000
 _A_JOB = 250
+_WORDS = 30_000
 _ATTRIBUTES = ("colour", "brand", "material", "gender", "style", "fit")
 
 
 @functools.cache
 def _lexicon() -> tuple[np.ndarray, np.ndarray]:
-    pieces = hub.file("google-bert/bert-base-uncased", "vocab.txt").read_text("utf-8").split()
-    words = np.array([piece for piece in pieces if piece.isascii() and piece.isalpha()])
+    """Words of one to three syllables, the short ones commonest, and their cumulative shares."""
+    syllables = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
+    spellings = (itertools.product(syllables, repeat=count) for count in (1, 2, 3))
+    words = np.array(list(map("".join, itertools.islice(itertools.chain(*spellings), _WORDS))))
     weights = 1 / np.arange(1, len(words) + 1)
     return words, np.cumsum(weights / weights.sum())[:-1]
+
+
+def config() -> ConfigDict:
+    """`mmd:paper` with made-up word pieces, as many as BERT's, so that nothing is downloaded."""
+    letters = [*string.ascii_lowercase, *string.digits, *string.punctuation]
+    pieces = [*letters, *(f"##{letter}" for letter in letters), "type", *_lexicon()[0]]
+    folder, paper = paths.cache_dir("made-up-pieces"), configs.load("mmd:paper")
+    write_whole(folder / "vocab.txt", "\n".join([*pieces, *_ATTRIBUTES, "price", "match"]).encode())
+    paper.data.tokenizer = str(folder)
+    return paper
 
 
 def _words(rng: np.random.Generator, count: float | np.integer) -> str:
@@ -82,4 +100,4 @@ def corpus(count: int = 500) -> Corpus:
     """`count` training dialogs, with a few for dev."""
     train = [functools.partial(dialogs, first, _A_JOB) for first in range(0, count, _A_JOB)]
     splits = {"train": train, "dev": [functools.partial(dialogs, count, 8)]}
-    return Corpus(f"mmd-like {count}", splits, INTENTIONS, [products], knowledge(), _Pictures())
+    return Corpus(f"mmd-like 2 {count}", splits, INTENTIONS, [products], knowledge(), _Pictures())

@@ -14,7 +14,6 @@ import jax
 import numpy as np
 
 from benchmarks import measure, mmd_like
-from jaxdlg import config as configs
 from jaxdlg import device
 from jaxdlg.tasks.base import Draw
 from jaxdlg.tasks.unitranser import build
@@ -32,7 +31,7 @@ def main() -> None:
     arguments = parser.parse_args()
     device.keep_memory()
     device.keep_compilations()
-    config, dtype = configs.load("mmd:paper"), device.resolve_dtype(arguments.dtype)
+    config, dtype = mmd_like.config(), device.resolve_dtype(arguments.dtype)
     config.train.batch_size = arguments.batch_size
     task, mesh = build(config, dtype, mmd_like.corpus()), make_mesh()
     batches, step = Batches(task.train, config, mesh), Step(task, config, mesh)
