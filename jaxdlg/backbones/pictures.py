@@ -1,11 +1,12 @@
 """Decodes pictures as a viewer would show them: upright, in RGB, on white."""
 
+import importlib
 import io
 import os
 import warnings
+from pathlib import Path
 
 import numpy as np
-from etils import epath
 from jaxtyping import Bool, UInt8
 from PIL import ExifTags, Image, ImageOps
 
@@ -16,19 +17,25 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 MAX_BYTES = 64 * 2**20
 MAX_PIXELS = 80_000_000
 BACKGROUND_TOLERANCE = 16  # Of 255, in every channel.
+_BUCKETS = ("gs://", "s3://", "az://")
 
 
 def read(path: Source, limit: int = MAX_BYTES) -> bytes:
     """A picture or video file's bytes."""
     try:
-        file = epath.Path(path)
-        if not 0 < (length := file.stat().length) <= limit:  # Pipes and devices have no length.
+        if os.fspath(path).startswith(_BUCKETS):  # Only these need etils, which exports lack.
+            file = importlib.import_module("etils.epath").Path(path)
+            length = file.stat().length
+        else:
+            file = Path(path)
+            length = file.stat().st_size
+        if not 0 < length <= limit:  # Pipes and devices have no length.
             size = f"over the limit of {limit >> 20} MiB" if length else "empty"
             raise InputError(f"{path}: the file is {size}")
         return file.read_bytes()
     except InputError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
