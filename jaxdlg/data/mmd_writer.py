@@ -27,18 +27,17 @@ def write(
     products: Sequence[Item],
     knowledge: Sequence[Triple],
     *,
-    pictures: Path = Path(),
+    pictures: Mapping[str, Path] | None = None,
 ) -> None:
     """Fills a new or empty folder. `splits` has the keys train, dev and test.
 
-    Products' pictures keep their names. Those that are files are copied in, relative names being
-    looked up in `pictures`.
+    Products' pictures keep their names. Those for which `pictures` has a file are copied in.
     """
     root = epath.Path(folder)
     if root.exists() and any(root.iterdir()):
         raise InputError(f"{root} is not empty")
     _write_knowledge(root / "knowledge", knowledge)
-    _write_products(root, products, pictures)
+    _write_products(root, products, pictures or {})
     for split, dialogs in splits.items():
         target = _made(root / "dialogs" / SPLIT_FOLDERS[split])
         for number, dialog in enumerate(dialogs):
@@ -69,7 +68,9 @@ def _turn(turn: Turn) -> dict[str, Any]:
     } | {key: value for key, value in extras.items() if value}
 
 
-def _write_products(root: epath.Path, products: Sequence[Item], pictures: Path) -> None:
+def _write_products(
+    root: epath.Path, products: Sequence[Item], pictures: Mapping[str, Path]
+) -> None:
     records, images = _made(root / "knowledge" / "products"), _made(root / "images")
     file_names: dict[str, str] = {}
     for number, item in enumerate(products):
@@ -86,10 +87,10 @@ def _write_products(root: epath.Path, products: Sequence[Item], pictures: Path) 
         }
         (records / f"{stem}.json").write_text(json.dumps(record))
         for view, name in enumerate(item.images):
-            if name not in file_names and "://" not in name and (pictures / name).is_file():
+            if name in pictures and name not in file_names:
                 suffix = "".join(PurePath(name).suffix.split())
                 file_names[name] = f"{stem}_{view}{suffix}" if view else f"{stem}{suffix}"
-                (images / file_names[name]).write_bytes((pictures / name).read_bytes())
+                (images / file_names[name]).write_bytes(pictures[name].read_bytes())
     (root / URL_TABLE).write_text("".join(f"{url} {name}\n" for url, name in file_names.items()))
 
 

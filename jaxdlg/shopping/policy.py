@@ -17,7 +17,7 @@ from jaxdlg.shopping.finder import Finder, text_of
 from jaxdlg.shopping.mentions import NOT, PRICES
 from jaxdlg.shopping.state import LIST_LENGTH, SEARCHES, Conversation, Decision
 
-TEMPLATES = {act: line for act, (line,) in Grammar("replies.txt", __package__).sections.items()}
+TEMPLATES = {act: line for act, (line,) in Grammar("replies.txt", __file__).sections.items()}
 """What the decoder is taught to say for each act."""
 
 ABOUT_AN_ITEM = frozenset(("ask-attribute", "give-description", "buy", "show-orientation"))

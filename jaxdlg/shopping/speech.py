@@ -14,7 +14,7 @@ from jaxdlg.shopping.state import Conversation
 from jaxdlg.shopping.typing_noise import marked, marked_parts
 from jaxdlg.shopping.words import FILLERS, GROUPS, phrase, plural
 
-GRAMMAR = Grammar("shopper.txt", __package__)
+GRAMMAR = Grammar("shopper.txt", __file__)
 _CARDINALS = ("one", "two", "three", "four", "five", "six")
 _AFTER = {
     "colour": ("in {}", "in {}", "in {} colour", "that are {}", "{}"),

@@ -13,7 +13,7 @@ _PLURALS = (
     (r"(?<=..[^d])ies$", "y"),
     (r"(?<=ch|sh|ss)es$|(?<=x)es$|(?<=..[^s])s$", ""),
 )
-_LISTS = Grammar("words.txt", __package__).sections
+_LISTS = Grammar("words.txt", __file__).sections
 
 Phrase = tuple[str, ...]
 

@@ -182,7 +182,8 @@ def test_what_is_written_is_read(tmp_path_factory, text):
     pairs = [("Hats, caps", "bag"), ("bag", "shoe"), ("bag", "Hats, caps"), ("shoe", "bag")]
     knowledge = [Triple(head, "match", tail) for head, tail in pairs]
     knowledge += [Triple("cel_1", "celebrity", tail) for tail in ("shoe", "bag")]
-    mmd_writer.write(folder / "out", splits, products, knowledge, pictures=folder)
+    pictures = {"a b.png": folder / "a b.png"}
+    mmd_writer.write(folder / "out", splits, products, knowledge, pictures=pictures)
     corpus = mmd.read(folder / "out")
     assert {split: run(jobs) for split, jobs in corpus.dialogs.items()} == splits
     assert (run(corpus.products), corpus.knowledge) == (products, knowledge)

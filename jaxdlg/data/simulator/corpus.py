@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib.resources
 import json
 import random
 import shutil
@@ -62,13 +61,13 @@ def simulate(
 
 
 def _identity(items: Sequence[Item], dialogs: int, seed: int) -> str:
+    """Pictures count by their place, size and time of change, so none is read."""
     digest = hashlib.sha256(json.dumps([dialogs, seed]).encode())
     for source in ("mmd.txt", "conversation.py", "corpus.py"):
-        digest.update(importlib.resources.files(__package__).joinpath(source).read_bytes())
+        digest.update(Path(__file__).with_name(source).read_bytes())
     for item in items:
-        digest.update(repr(dataclasses.replace(item, images=())).encode())
-        for picture in map(Path, item.images):
-            digest.update(picture.read_bytes() if picture.is_file() else b"missing")
+        files = [path.stat() for path in map(Path, item.images) if path.is_file()]
+        digest.update(repr([item, [(file.st_size, file.st_mtime_ns) for file in files]]).encode())
     return digest.hexdigest()[:20]
 
 
@@ -84,23 +83,18 @@ def simulated_folder(items: Sequence[Item], dialogs: int, seed: int, source: str
     with filelock.FileLock(home / "lock"):
         if not (home / "mmd").exists():
             shutil.rmtree(home / "partial", ignore_errors=True)
-            named = _with_portable_pictures(items, home / "partial" / "pictures")
+            named, files = _with_portable_names(items)
             splits, knowledge = simulate(named, dialogs, seed)
-            target = home / "partial" / "mmd"
-            mmd_writer.write(target, splits, named, knowledge, pictures=target.parent / "pictures")
-            target.rename(home / "mmd")
-            shutil.rmtree(home / "partial")
+            mmd_writer.write(home / "partial", splits, named, knowledge, pictures=files)
+            (home / "partial").rename(home / "mmd")
     return home / "mmd"
 
 
-def _with_portable_pictures(items: Sequence[Item], folder: Path) -> list[Item]:
+def _with_portable_names(items: Sequence[Item]) -> tuple[list[Item], dict[str, Path]]:
     """Names pictures by product and view, so that the corpus does not depend on where they lie."""
-    folder.mkdir(parents=True)
-    named = []
+    named, files = [], {}
     for number, item in enumerate(items):
-        names = [f"{number}_{view}{Path(path).suffix}" for view, path in enumerate(item.images)]
-        for name, path in zip(names, map(Path, item.images), strict=True):
-            if path.is_file():
-                shutil.copyfile(path, folder / name)
-        named.append(dataclasses.replace(item, images=tuple(names)))
-    return named
+        own = {f"{number}_{v}{path.suffix}": path for v, path in enumerate(map(Path, item.images))}
+        named.append(dataclasses.replace(item, images=tuple(own)))
+        files |= {name: path for name, path in own.items() if path.is_file()}
+    return named, files

@@ -4,10 +4,10 @@
 nest; `@name` stands for a line of another section; `<name>` is a gap that the caller fills.
 """
 
-import importlib.resources
 import random
 import re
 import zlib
+from pathlib import Path
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 _INCLUDE = re.compile(r"@([\w-]+)")
@@ -16,11 +16,11 @@ _SPLIT_OF = ("test", "test", "dev", *["train"] * 7)
 
 
 class Grammar:
-    """The templates of a file in a package."""
+    """The templates of a file that lies `beside` a module."""
 
-    def __init__(self, name: str, package: str = __package__) -> None:
+    def __init__(self, name: str, beside: str = __file__) -> None:
         self.sections: dict[str, list[str]] = {}
-        text = importlib.resources.files(package).joinpath(name).read_text(encoding="utf-8")
+        text = Path(beside).with_name(name).read_text(encoding="utf-8")
         for line in text.splitlines():
             if line.startswith("["):
                 section = self.sections[line[1:-1]] = []
