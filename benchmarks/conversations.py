@@ -15,9 +15,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxdlg.assistant.assistant import Assistant, Reply
+from jaxdlg.assistant.assistant import Assistant
 from jaxdlg.record import Item
 from jaxdlg.shopping.finder import text_of
+from jaxdlg.tasks.shop.clerk import Reply
 
 Line = Mapping[str, Any]
 Answerer = Callable[[Sequence[Line]], Iterator[Reply]]

@@ -15,11 +15,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdlg.assistant.assistant import Reply
 from jaxdlg.data.corpora import open_corpus
 from jaxdlg.models.inputs import MAX_RANK
 from jaxdlg.record import Dialog, Item, Turn
 from jaxdlg.shopping.finder import text_of
+from jaxdlg.tasks.shop.clerk import Reply
 from jaxdlg.tasks.unitranser import build
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.runner import MeshRunner

@@ -24,7 +24,8 @@ import numpy as np
 import psutil
 
 import jaxdlg
-from jaxdlg.data.shop import Shop, write_features
+from jaxdlg.data.shop import Shop
+from jaxdlg.data.shop_writer import write_features
 
 Script = list[tuple[str, bytes | None]]
 LOOKS = ("elegant", "sporty", "vintage", "shiny", "minimal", "summery", "chunky", "playful")

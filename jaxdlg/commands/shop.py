@@ -12,10 +12,11 @@ from ml_collections import ConfigDict
 
 from jaxdlg import config as configs
 from jaxdlg import training
-from jaxdlg.backbones.dual import SIGLIP
+from jaxdlg.backbones.dual_base import SIGLIP
 from jaxdlg.commands import catalog
-from jaxdlg.data import shop as shops
 from jaxdlg.data.sample_shop import sample_shop
+from jaxdlg.data.shop import CATALOG, Shop
+from jaxdlg.data.shop_writer import is_store, write_shop
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item
 from jaxdlg.training import lock
@@ -84,7 +85,7 @@ def _check_is_shop(workdir: Path) -> None:
         others = [] if task == "shop" else [f"a model of the task {task}"]
     else:
         found = sorted(path for path in workdir.glob("[!.]*") if path.name != "lost+found")
-        others = [p.name for p in found if p.name != "catalog" or not shops.is_store(p)]
+        others = [p.name for p in found if p.name != CATALOG or not is_store(p)]
     if others:
         raise InputError(
             f"{workdir} holds something other than a shop ({others[0]}). "
@@ -94,7 +95,7 @@ def _check_is_shop(workdir: Path) -> None:
 
 def _has_catalog(workdir: Path) -> bool:
     try:
-        shops.Shop(workdir / "catalog")
+        Shop(workdir / CATALOG)
     except InputError:
         return False
     return True
@@ -109,7 +110,7 @@ def _config(arguments: argparse.Namespace, workdir: Path, begun: bool, trained: 
         if name.startswith("config.") and text is not None:
             configs.override(config, name.removeprefix("config."), text)
     configs.check(config)
-    config.data.dir = os.fspath(workdir / "catalog")
+    config.data.dir = os.fspath(workdir / CATALOG)
     if trained:
         old, new = configs.flatten(workdirs.load_config(workdir)), configs.flatten(config)
         if changed := [key for key in new if key != "data.dir" and new[key] != old.get(key)]:
@@ -124,6 +125,6 @@ def _config(arguments: argparse.Namespace, workdir: Path, begun: bool, trained: 
 
 def _store(items: list[Item], workdir: Path, config: ConfigDict) -> None:
     with lock.held(workdirs.locate(workdir)):
-        shop = shops.write_shop(items, config.data.dir, config.data.get("encoder", SIGLIP))
+        shop = write_shop(items, config.data.dir, config.data.get("encoder", SIGLIP))
     pictured = sum(bool(item.images) for item in shop.items)
     logger.info("Stored %s products, %s with a picture.", f"{len(items):,}", f"{pictured:,}")

@@ -11,16 +11,11 @@ import numpy as np
 import safetensors.numpy
 from tqdm import tqdm
 
+from jaxdlg.writing import write_whole
+
 Job = TypeVar("Job")
 Arrays = Mapping[str, np.ndarray]
 _WORTH_A_POOL = 8
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Writes a file that is never seen half-written."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
 
 
 def _run(function: Callable[[Job], Arrays], job: Job, path: Path) -> None:

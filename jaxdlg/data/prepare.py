@@ -29,6 +29,7 @@ from jaxdlg.data.knowledge import Entity, Knowledge, NameIndex, by_head, hashed,
 from jaxdlg.data.prepared import FORMAT, Prepared, load_array, load_knowledge
 from jaxdlg.data.vocabulary import Vocabulary
 from jaxdlg.errors import InputError
+from jaxdlg.writing import write_whole
 
 log = logging.getLogger(__name__)
 Reader = Callable[[], Iterable[Any]]
@@ -149,7 +150,7 @@ class _Preparation:
         pieces = hub.file(self.options.tokenizer, "vocab.txt").read_text(encoding="utf-8").split()
         words, pictures = self.survey()
         vocabulary = Vocabulary.cut(pieces, words, self.options.vocab_size)
-        jobs.write_whole(self.folder / "tokenizer.json", vocabulary.stored.encode())
+        write_whole(self.folder / "tokenizer.json", vocabulary.stored.encode())
         found, whole = picture_table.write(
             self.folder, sorted(pictures), self.corpus.pictures, self.options.backbone, self.skip
         )
@@ -165,7 +166,7 @@ class _Preparation:
             "whole_pictures": whole,
             "skipped": self.skipped,
         }
-        jobs.write_whole(self.folder / "about.json", json.dumps(about, indent=1).encode())
+        write_whole(self.folder / "about.json", json.dumps(about, indent=1).encode())
         shutil.rmtree(self.work)
 
     def survey(self) -> tuple[Mapping[str, int], set[str]]:
@@ -212,8 +213,8 @@ class _Preparation:
         styles = [heads.get(name, 0) for name in types]
         self.save("products", np.column_stack([np.concatenate(mains), styles]).astype(np.int32))
         self.save("product_of", NameIndex.of(np.concatenate(views), np.concatenate(owners)).table)
-        jobs.write_whole(self.folder / "heads.json", json.dumps(heads).encode())
-        jobs.write_whole(self.folder / "product_ids.json", json.dumps(list(ids)).encode())
+        write_whole(self.folder / "heads.json", json.dumps(heads).encode())
+        write_whole(self.folder / "product_ids.json", json.dumps(list(ids)).encode())
         return len(ids)
 
     def write_dialogs(self) -> dict[str, int]:

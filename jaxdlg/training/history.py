@@ -14,6 +14,7 @@ from etils import epath
 from jaxdlg.training import events, hosts
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.step import Figures
+from jaxdlg.writing import write_whole
 
 TRAIN, DEV = "metrics", "dev"
 
@@ -89,11 +90,11 @@ class History:
     def flush(self) -> None:
         """Object stores cannot append, so their logs are uploaded whole, at each checkpoint."""
         for name, content in self._contents.items() if self._remote else ():
-            workdirs.write_whole(self._workdir / name, bytes(content))
+            write_whole(self._workdir / name, bytes(content))
 
     def _replace(self, name: str, content: bytes) -> None:
         self._contents[name] = bytearray(content)
-        workdirs.write_whole(self._workdir / name, content)
+        write_whole(self._workdir / name, content)
 
     def _append(self, name: str, content: bytes) -> None:
         if self._remote:

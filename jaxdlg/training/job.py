@@ -21,6 +21,7 @@ from jaxdlg.training import Results, history, hosts, lock
 from jaxdlg.training import mesh as meshes
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.runner import MeshRunner
+from jaxdlg.writing import write_whole
 
 _log = logging.getLogger(__name__)
 
@@ -103,7 +104,7 @@ def _finish(
         for split, found in evaluations.items()
         for line in found.predictions
     )
-    workdirs.write_whole(workdir / "predictions.jsonl", "".join(lines))
+    write_whole(workdir / "predictions.jsonl", "".join(lines))
     report = page.render(
         title=workdir.name,
         notice=task.notice,
@@ -114,7 +115,7 @@ def _finish(
         sections={split: found.sections for split, found in evaluations.items()},
         settings=configs.flatten(config),
     )
-    workdirs.write_whole(workdir / "report.html", report)
-    workdirs.write_whole(workdir / "results.json", json.dumps(results, indent=2) + "\n")
+    write_whole(workdir / "report.html", report)
+    write_whole(workdir / "results.json", json.dumps(results, indent=2) + "\n")
     _log.info("Report: %s", workdir / "report.html")
     return results

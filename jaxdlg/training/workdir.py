@@ -14,6 +14,7 @@ from ml_collections import ConfigDict
 
 from jaxdlg import config as configs
 from jaxdlg.errors import InputError
+from jaxdlg.writing import write_whole
 
 VERSION = 1
 CONFIG, WEIGHTS, ASSETS = "config.json", "weights.safetensors", "assets"
@@ -37,25 +38,6 @@ def locate(path: epath.PathLike) -> epath.Path:
     # Other hosts and TensorStore write here too, which a remembered listing would hide.
     fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
     return path
-
-
-def write_whole(path: epath.Path, content: bytes | str) -> None:
-    """Replaces a file so that a crash or a full disk leaves the old one."""
-    data = content.encode() if isinstance(content, str) else content
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if is_remote(path):
-        path.write_bytes(data)  # An object appears whole or not at all.
-        return
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with open(draft, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise OSError(f"{path} could not be written: {error.strerror}") from error
 
 
 def _record(workdir: epath.Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import jaxdlg
 from jaxdlg import training
 from jaxdlg.backbones.dual import DualEncoder
 from jaxdlg.config import load
-from jaxdlg.data.shop import write_features
+from jaxdlg.data.shop_writer import write_features
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item
 from jaxdlg.shopping.policy import Sentence

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxdlg.data import shop as shops
+from jaxdlg.data import shop_writer
 from tests.serving import fakes
 
 
@@ -24,7 +24,7 @@ class MeanColour:
 
 @pytest.fixture
 def quick_encoder(monkeypatch):
-    monkeypatch.setattr(shops, "DualEncoder", MeanColour)
+    monkeypatch.setattr(shop_writer, "DualEncoder", MeanColour)
 
 
 @pytest.fixture(scope="session")

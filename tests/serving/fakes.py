@@ -11,6 +11,7 @@ from PIL import Image
 from jaxdlg.assistant.server import Listener
 from jaxdlg.backbones import pictures
 from jaxdlg.data import shop as shops
+from jaxdlg.data.shop_writer import write_features
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item
 
@@ -40,7 +41,7 @@ def make_shop(folder):
     items = [Item(ODD_ID, MARKUP, "bag", 9.5, tuple(names), {"brand": MARKUP, "currency": MARKUP})]
     items += [Item(f"b{n}", f"Bag {n}", "bag", 10.0 * n, (names[0],)) for n in range(2, 8)]
     items.append(Item("h", "Hat", "hat"))
-    return shops.write_features(items, np.zeros((len(items), 4)), folder)
+    return write_features(items, np.zeros((len(items), 4)), folder)
 
 
 @dataclass

@@ -13,6 +13,7 @@ from jaxdlg.commands import shop as command
 from jaxdlg.data.shop import Shop
 from jaxdlg.training import lock
 from jaxdlg.training import workdir as workdirs
+from jaxdlg.writing import write_whole
 from tests.serving import fakes
 
 
@@ -100,7 +101,7 @@ def test_a_refusal_leaves_a_trained_shop_as_it_was(runs, tmp_path, words, messag
 def test_a_folder_that_holds_something_else_is_untouched(runs, tmp_path, held):
     folder = workdirs.locate(tmp_path / "made")
     if held:
-        workdirs.write_whole(folder / held, "mine")
+        write_whole(folder / held, "mine")
     else:
         workdirs.save_config(folder, configs.base_config("carryover"), "fingerprint")
     before = contents(tmp_path)

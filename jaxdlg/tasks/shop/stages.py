@@ -1,17 +1,14 @@
 """Runs the joined model's three stages on any number of turns, in a few fixed shapes."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jaxdlg.models.joined_inputs import Clauses, Scene, Tokens
 from jaxdlg.models.search import Search
 from jaxdlg.shopping.policy import Sentence
 from jaxdlg.tasks.joined.layout import Text, View
-from jaxdlg.tasks.joined.task import make_model
 from jaxdlg.tasks.joined.wording import Wording
 from jaxdlg.tasks.shop import turns
 
@@ -22,6 +19,7 @@ _TURNS: Sequence[Sizes] = (
     {"slots": 8, "tokens": turns.MAX_TOKENS, "candidates": 400},
 )
 _CLAUSES: Sizes = {"clauses": 8, "facts": 24}
+_SEARCH = Search(length=turns.REPLY_LENGTH)
 
 
 def _groups(costs: Sequence[Sizes]) -> Iterator[tuple[slice, Sizes]]:
@@ -43,33 +41,25 @@ def _split(rows: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:
     return np.split(rows, np.cumsum(lengths))[:-1]
 
 
+class Network(NamedTuple):
+    """The trained model's stages, each from one pack in NumPy to NumPy."""
+
+    read: Callable[[Tokens], tuple[np.ndarray, np.ndarray]]  # States, and tag logits.
+    carry: Callable[[Tokens, np.ndarray, Scene], tuple[np.ndarray, np.ndarray]]  # Logits.
+    write: Callable[[Clauses, Search], np.ndarray]
+
+
 class Stages:
-    """The trained model. It runs in float32, so a turn's neighbours cannot tip a decision."""
+    """Lays out turns for a `Network`, and sorts what it returns by turn."""
 
-    def __init__(self, assets: Mapping[str, bytes], params: Any) -> None:
-        self.wording = Wording(assets)
-        self._layout = turns.shop_layout(self.wording)
-        model, variables = make_model(assets, jnp.float32), jax.device_put({"params": params})
-
-        def stage(method: Callable[..., Any]) -> Callable[..., Any]:
-            compiled = jax.jit(functools.partial(model.apply, method=method))
-            return lambda *arguments: jax.device_get(compiled(variables, *arguments))
-
-        def carry(model: Any, *arguments: Any) -> Any:
-            intentions, grounds = model.carry(*arguments)
-            return intentions, grounds.carried
-
-        search = Search(length=turns.REPLY_LENGTH)
-        self._read, self._carry = stage(type(model).read), stage(carry)
-        self._write = stage(
-            lambda model, clauses: model.generate(clauses, None, clauses.example, search)
-        )
+    def __init__(self, wording: Wording, network: Network) -> None:
+        self.wording, self._network, self._layout = wording, network, turns.shop_layout(wording)
 
     def read(self, texts: Sequence[Text]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each turn's states and tag logits."""
         results: list[tuple[np.ndarray, np.ndarray]] = []
         for run, shape in _groups([{"slots": 1, "tokens": len(text.ids)} for text in texts]):
-            outputs = self._read(self._layout.tokens(texts[run], shape["tokens"]))
+            outputs = self._network.read(self._layout.tokens(texts[run], shape["tokens"]))
             lengths = [len(text.ids) for text in texts[run]]
             results += zip(*(_split(output, lengths) for output in outputs), strict=True)
         return results
@@ -85,7 +75,7 @@ class Stages:
         results: list[tuple[np.ndarray, np.ndarray]] = []
         for run, shape in _groups(costs):
             rows = np.concatenate(states[run])
-            intentions, carried = self._carry(
+            intentions, carried = self._network.carry(
                 self._layout.tokens(texts[run], shape["tokens"]),
                 np.pad(rows, ((0, shape["tokens"] - len(rows)), (0, 0))),
                 self._layout.scene(texts[run], views[run], shape["slots"], shape),
@@ -101,7 +91,7 @@ class Stages:
             some = sentences[start : start + count]
             clauses = self._layout.clauses([list(map(turns.clause, some))], [0], _CLAUSES)
             values = [value for sentence in some for value in sentence.facts.values()]
-            for tokens in self._write(clauses)[: len(some)]:
+            for tokens in self._network.write(clauses, _SEARCH)[: len(some)]:
                 words = self.wording.written(tokens, values)
                 texts.append("".join(w if w == "." else f" {w}" for w in words).lstrip())
         return texts
