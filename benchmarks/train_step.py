@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks import measure, mmd_like
 from jaxdlg import device
-from jaxdlg.tasks.base import Draw
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.unitranser import build
 from jaxdlg.training.batches import Batches
 from jaxdlg.training.mesh import make_mesh

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import keyword
 import logging
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ COMMANDS = {
     "shop": "train an assistant for a catalogue, or give a trained one a new catalogue",
     "chat": "talk to a shop's assistant in the terminal",
     "serve": "put a shop's assistant on a web page and an HTTP API",
+    "export": "write a trained workdir as a PyTorch folder",
+    "import": "make a workdir of an exported folder",
     "check": "find the bad lines in a file of dialogs",
 }
 
@@ -31,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
-            command = importlib.import_module(f"jaxdlg.commands.{name}")
+            module = name + "_" * keyword.iskeyword(name)
+            command = importlib.import_module(f"jaxdlg.commands.{module}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(words)

@@ -11,9 +11,6 @@ from jaxdlg.models import inputs
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, unit
 from jaxdlg.models.products import matmul
 
-_PICTURE_SHARE = 0.25
-"""Of a head. At full weight, the model learns pictures by heart before it learns attributes."""
-
 
 def embedding(count: int, width: int, name: str | None = None) -> nn.Embed:
     """A table whose rows start at about unit length."""
@@ -119,5 +116,5 @@ class KnowledgeEmbedder(nn.Module):
         pictures = self.images.whole(entities.pictures)
         rank = self.rank(entities.ranks) * math.sqrt(self.width)
         return self.head(
-            self.words.pooled(entities.names) + _PICTURE_SHARE * pictures + rank
+            self.words.pooled(entities.names) + inputs.PICTURE_SHARE * pictures + rank
         ), pictures

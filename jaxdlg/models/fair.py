@@ -10,9 +10,6 @@ from jaxdlg.models import inputs
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, masked_softmax, unit
 from jaxdlg.models.uts import Encoded
 
-SHARPNESS = 4.0
-"""Turns cosines into attention scores."""
-
 
 def word_patch_cosines(
     encoded: Encoded, utterances: inputs.Utterances
@@ -43,7 +40,7 @@ def aligned_entities(
     """Each utterance's words, weighted by how well they align with any of its patches."""
     own = jnp.arange(len(utterances.speaker))[:, None] == utterances.word_owner
     best = word_patch_cosines(encoded, utterances).max(-1)
-    return masked_softmax(best * SHARPNESS, own) @ encoded.words
+    return masked_softmax(best * inputs.SHARPNESS, own) @ encoded.words
 
 
 class QueryFusion(nn.Module):

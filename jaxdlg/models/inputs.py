@@ -18,6 +18,10 @@ PAD, UNK, CLS, TXT, IMG, KNG, MASK, URL, EOS = range(len(SPECIAL_TOKENS))
 SLICES = 4
 RELATION_TOKENS, TAIL_TOKENS, NAME_TOKENS = 3, 6, 16
 MAX_RANK = 10
+PICTURE_SHARE = 0.25
+"""Of a head. At full weight, the model learns pictures by heart before it learns attributes."""
+SHARPNESS = 4.0
+"""Turns cosines of words and patches into attention scores."""
 
 
 class Kind(enum.IntEnum):

@@ -14,22 +14,11 @@ from typing import Any, Protocol
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxdlg.tasks.draw import Draw
+
 Params = Any
 Pack = Any  # A pytree of arrays.
 Loss = tuple[Float[Array, ""], Float[Array, ""]]  # (sum, weight)
-
-
-@dataclass(frozen=True)
-class Draw:
-    """All that a training pack's masks and negatives may depend on."""
-
-    seed: int
-    step: int
-    batch: Int[np.ndarray, " examples"]  # The whole global batch, sorted.
-
-    def rng(self, example: int) -> np.random.Generator:
-        """The example's own random stream at this step."""
-        return np.random.default_rng((self.seed, self.step, example))
 
 
 class Examples(Protocol):

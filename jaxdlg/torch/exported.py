@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -35,6 +36,8 @@ class Exported(nn.Module):
     title: ClassVar[str]
     summary: ClassVar[str]  # For the model card, in Markdown: what it does, and its paper.
     usage: ClassVar[str]  # For the model card: Python that runs as it is, given `model`.
+    folders: ClassVar[tuple[str, ...]] = ()  # Those of `home` that go wherever the weights go.
+    home: Path  # The workdir or exported folder that it was read from; set after `__init__`.
     network: nn.Module
 
     def __init__(

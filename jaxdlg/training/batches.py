@@ -13,7 +13,8 @@ from jaxtyping import Int
 from ml_collections import ConfigDict
 
 from jaxdlg.errors import InputError
-from jaxdlg.tasks.base import Draw, Examples, Pack
+from jaxdlg.tasks.base import Examples, Pack
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.training import mesh as meshes
 from jaxdlg.training import packing
 

@@ -81,7 +81,7 @@ def run(config: ConfigDict, place: epath.PathLike, mode: str) -> Results:
 
 
 def _begin(workdir: epath.Path, config: ConfigDict, task: Task) -> None:
-    workdirs.save_config(workdir, config, task.fingerprint)
+    workdirs.save_config(workdir, config, task.fingerprint, task.notice)
     # Assets that an evaluation fitted stay until the next one replaces them.
     missing = {k: v for k, v in task.assets.items() if not (workdir / workdirs.ASSETS / k).exists()}
     workdirs.save_assets(workdir, missing)

@@ -65,6 +65,11 @@ def load_config(workdir: epath.PathLike) -> ConfigDict:
     return ConfigDict(_tuples(_record(locate(workdir))["config"])).lock()
 
 
+def load_notice(workdir: epath.PathLike) -> str:
+    """What the task said of its data."""
+    return _record(locate(workdir)).get("notice", "")
+
+
 def load_assets(workdir: epath.PathLike) -> dict[str, bytes]:
     """The task's files, by name."""
     folder = locate(workdir) / ASSETS
@@ -134,13 +139,21 @@ def load_params(workdir: epath.PathLike) -> dict[str, Any]:
     return nest(arrays)
 
 
-def save_config(workdir: epath.Path, config: ConfigDict, fingerprint: str | None) -> None:
-    record = {"version": VERSION, "fingerprint": fingerprint, "config": config.to_dict()}
-    write_whole(workdir / CONFIG, json.dumps(record, indent=2) + "\n")
+def save_config(
+    workdir: epath.Path, config: ConfigDict, fingerprint: str | None, notice: str = ""
+) -> None:
+    record = {"version": VERSION, "fingerprint": fingerprint, "notice": notice}
+    write_whole(
+        workdir / CONFIG, json.dumps(record | {"config": config.to_dict()}, indent=2) + "\n"
+    )
 
 
 def create(
-    workdir: epath.PathLike, config: ConfigDict, assets: Mapping[str, bytes], params: Any
+    workdir: epath.PathLike,
+    config: ConfigDict,
+    assets: Mapping[str, bytes],
+    params: Any,
+    notice: str = "",
 ) -> None:
     """Writes a workdir around weights from elsewhere. It can be served and evaluated."""
     folder = locate(workdir)
@@ -148,7 +161,7 @@ def create(
         raise InputError(f"{folder} is not empty; choose a new folder")
     save_assets(folder, assets)
     save_params(folder, params, {"step": 0, "score": None})
-    save_config(folder, config, None)
+    save_config(folder, config, None, notice)
 
 
 def _identity(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -203,4 +216,6 @@ def check_data(workdir: epath.Path, fingerprint: str, assets: Mapping[str, bytes
     if not same:
         source = record["config"]["data"]["dir"]
         then = f" ({source}, as it was then)" if source else ""
+        if record["fingerprint"] is None:
+            then = " (imported weights do not know where theirs is: give --config.data.dir)"
         raise _refuse(workdir, f"was trained on different data{then}")

@@ -17,7 +17,7 @@ from jaxdlg.data.corpus import Corpus
 from jaxdlg.data.cutting import Options
 from jaxdlg.data.prepared import Split
 from jaxdlg.record import INTENTIONS, Dialog, Item, Triple, Turn
-from jaxdlg.tasks.base import Draw
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.unitranser.batches import Questions
 from tests.unitranser import tiny
 

@@ -9,7 +9,7 @@ from jaxdlg.config import load
 from jaxdlg.data.catalog import read_catalog
 from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.data.simulator.corpus import simulated_folder
-from jaxdlg.tasks.base import Draw
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.unitranser import build
 
 

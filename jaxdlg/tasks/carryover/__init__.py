@@ -1,5 +1,10 @@
 """Multimodal context carryover as a task."""
 
-from jaxdlg.tasks.carryover.task import CarryoverTask as build
+from typing import Any
 
-__all__ = ["build"]
+
+def build(config: Any, dtype: Any) -> Any:
+    """The task. It alone needs JAX, so it is imported only now."""
+    from jaxdlg.tasks.carryover.task import CarryoverTask
+
+    return CarryoverTask(config, dtype)

@@ -9,11 +9,12 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxdlg.data.carryover.screens import item_name
-from jaxdlg.tasks.base import Draw, Pack
+from jaxdlg.tasks.base import Pack
 from jaxdlg.tasks.carryover import encoding
 from jaxdlg.tasks.carryover.encoding import BAG, FEATURES, TAGGED, Encoder, Example
 from jaxdlg.tasks.carryover.lexicon import UNKNOWN, Lexicon
 from jaxdlg.tasks.carryover.looks import Looks
+from jaxdlg.tasks.draw import Draw
 
 
 class Examples:

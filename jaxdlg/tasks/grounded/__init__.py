@@ -1,5 +1,10 @@
 """The joined model on dialogs that people wrote about a table of facts."""
 
-from jaxdlg.tasks.grounded.task import GroundedTask as build
+from typing import Any
 
-__all__ = ["build"]
+
+def build(config: Any, dtype: Any) -> Any:
+    """The task. It alone needs JAX, so it is imported only now."""
+    from jaxdlg.tasks.grounded.task import GroundedTask
+
+    return GroundedTask(config, dtype)

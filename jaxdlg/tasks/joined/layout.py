@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxdlg.models.inputs import EOS, Replies
 from jaxdlg.models.joined_inputs import Candidates, Clauses, Labels, Scene, Tokens
-from jaxdlg.tasks.base import Draw
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.joined.wording import Wording
 
 

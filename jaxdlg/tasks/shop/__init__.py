@@ -1,5 +1,10 @@
 """The joined model as a shop's assistant."""
 
-from jaxdlg.tasks.shop.task import ShopTask as build
+from typing import Any
 
-__all__ = ["build"]
+
+def build(config: Any, dtype: Any) -> Any:
+    """The task. It alone needs JAX, so it is imported only now."""
+    from jaxdlg.tasks.shop.task import ShopTask
+
+    return ShopTask(config, dtype)

@@ -1,5 +1,10 @@
 """Replies and recommendations by UniTranSeR."""
 
-from jaxdlg.tasks.unitranser.task import UniTranSeRTask as build
+from typing import Any
 
-__all__ = ["build"]
+
+def build(config: Any, dtype: Any) -> Any:
+    """The task. It alone needs JAX, so it is imported only now."""
+    from jaxdlg.tasks.unitranser.task import UniTranSeRTask
+
+    return UniTranSeRTask(config, dtype)

@@ -11,7 +11,7 @@ from jaxdlg.data.cutting import NEGATIVES
 from jaxdlg.data.prepared import Cut, Prepared, Split
 from jaxdlg.models import inputs
 from jaxdlg.record import Route
-from jaxdlg.tasks.base import Draw
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.unitranser import corruption, layout
 from jaxdlg.tasks.unitranser.layout import ints
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxdlg.data.cutting import Utterance
 from jaxdlg.data.prepared import Cut, Split
 from jaxdlg.models import inputs
-from jaxdlg.tasks.base import Draw
+from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.unitranser.layout import TripleLayout, UtteranceLayout, ints
 
 _OCCUPIED = 0.05
