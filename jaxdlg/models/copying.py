@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdlg.models.decoding import Fed
 from jaxdlg.models.embedders import Memory, Words
 from jaxdlg.models.htr import fed_tokens
 from jaxdlg.models.inputs import Replies
@@ -18,6 +19,7 @@ from jaxdlg.models.layers import (
     DType,
     TransformerLayer,
     attend,
+    empty_cache,
     layer_norm,
     same_segment,
 )
@@ -117,18 +119,20 @@ class CopyDecoder(nn.Module):
 
     def empty_cache(self, count: int, length: int, source: Source) -> Any:
         """The state of `count` clauses before their first word."""
-        layers = [(jnp.zeros((count, length, self.width)),) * 2] * self.depth
+        layers = [empty_cache(count, length, self.width, self.heads)] * self.depth
         return layers, jnp.zeros((count, 2, len(source.groups)))
 
     def step(
-        self, cache: Any, tokens: Array, place: Array, rows: Int[Array, " rows"], source: Source
+        self, cache: Any, fed: Fed, source: Source
     ) -> tuple[Float[Array, "rows vocab_and_facts"], Any]:
-        """The logits at `place` of the clauses `rows`, given the token before it."""
-        layers, trail = list(cache[0]), extended(cache[1], tokens - self.vocab_size)
-        x = self._embed(tokens, place, rows, source) + self._pending(trail, rows, source)
+        """The logits of each row's next token."""
+        tokens, rows, clock = fed
+        trail = extended(cache[1] * (clock.place > 0)[:, None, None], tokens - self.vocab_size)
+        x = self._embed(tokens, clock.place, rows, source) + self._pending(trail, rows, source)
+        layers = list(cache[0])
         for index, layer in enumerate(self.layers):
             x = self._read_dialog(index, x, rows, source)
-            x, layers[index] = layer.step(x, layers[index], place)
+            x, layers[index] = layer.step(x, layers[index], clock)
         return self._logits(x, trail, rows, source), (layers, trail)
 
     def _embed(self, tokens: Array, position: Array, rows: Array, source: Source) -> Array:

@@ -1,18 +1,30 @@
-"""Greedy, beam and sampled decoding, in one loop that stays on the device."""
+"""Greedy, beam and sampled decoding, in one loop that stays on the device.
+
+The loop has a fixed number of lanes. When a lane's reply ends, the next reply takes the lane, so
+that little work goes to waiting for the longest.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.inputs import CLS, EOS, PAD
-from jaxdlg.models.layers import MASKED
+from jaxdlg.models.layers import MASKED, Clock, best_index
 from jaxdlg.models.search import Search
 
-Step = Callable[[Any, Array, Array], tuple[Array, Any]]
-"""(cache, last tokens, place) -> (logits, cache), with a leading row for each hypothesis."""
+
+class Fed(NamedTuple):
+    """A step's input, with a row for each hypothesis. At place 0 a row's cache is stale."""
+
+    tokens: Int[Array, " rows"]
+    reply: Int[Array, " rows"]  # Which of the replies each row is writing.
+    clock: Clock
+
+
+Step = Callable[[Any, Fed], tuple[Float[Array, "rows vocab"], Any]]
 
 
 @jax.custom_batching.custom_vmap
@@ -26,57 +38,104 @@ def _all_packs(size: int, batched: Any, flags: Array) -> tuple[Array, bool]:
     return _all(flags), False
 
 
-class _State(NamedTuple):
-    place: Array
-    tokens: Array
-    scores: Array
-    done: Array
-    cache: Any
+class _Lanes(NamedTuple):
+    """The hypotheses under way."""
+
+    place: Int[Array, " lanes"]
+    tokens: Int[Array, "lanes width length"]
+    scores: Float[Array, "lanes width"]
+    done: Bool[Array, "lanes width"]
+
+
+def _fresh(count: int, search: Search) -> _Lanes:
+    shape = count, search.width
+    return _Lanes(
+        jnp.zeros(count, jnp.int32),
+        jnp.full((*shape, search.length), PAD, jnp.int32),
+        jnp.full(shape, MASKED).at[:, 0].set(0),
+        jnp.zeros(shape, bool),
+    )
+
+
+def _best_beams(lanes: _Lanes, cache: Any, logits: Array) -> tuple[_Lanes, Any, Array]:
+    count, width, size = logits.shape
+    ended = jnp.where(jnp.arange(size) == PAD, 0, MASKED)
+    gains = jnp.where(lanes.done[..., None], ended, jax.nn.log_softmax(logits))
+    scores, best = jax.lax.top_k((lanes.scores[..., None] + gains).reshape(count, -1), width)
+    parents, chosen = jnp.divmod(best, size)
+    kept = jnp.arange(count)[:, None], parents
+    cache = jax.tree.map(lambda x: x[(kept[0] * width + parents).ravel()], cache)
+    return _Lanes(lanes.place, lanes.tokens[kept], scores, lanes.done[kept]), cache, chosen
+
+
+def _drawn(logits: Array, ids: Array, place: Array, search: Search) -> Array:
+    """One draw a word, where `jax.random.categorical` takes one for each candidate."""
+
+    def uniform(one: Array, place: Array) -> Array:
+        key = jax.random.fold_in(jax.random.fold_in(jax.random.key(search.seed), one), place)
+        return jax.random.uniform(key, (search.width, 1))
+
+    sums = jax.nn.softmax(logits / search.temperature).cumsum(-1)
+    return best_index(sums > jax.vmap(uniform)(ids, place) * sums[..., -1:])
+
+
+def _finished(lanes: _Lanes, search: Search) -> Int[Array, "lanes kept length"]:
+    if search.method != "beam":
+        return lanes.tokens
+    per_token = lanes.scores / jnp.maximum((lanes.tokens != PAD).sum(-1), 1)
+    return jnp.take_along_axis(lanes.tokens, per_token.argmax(-1)[:, None, None], axis=1)
 
 
 def decode(
-    step: Step, cache: Any, ids: Int[Array, " replies"], search: Search
+    step: Step,
+    empty_cache: Callable[[int], Any],
+    ids: Int[Array, " replies"],
+    search: Search,
+    limits: Int[Array, " replies"] | None = None,
 ) -> Int[Array, "replies length"]:
     """Writes a reply for each of `ids`, padded after its [EOS]; none where the id is negative.
 
-    Sampled replies, `search.samples` rows for each id, depend on the seed and the id, not on
-    their neighbours. Beams are compared at the end by log-probability per token.
+    A reply is cut at its limit, by default `search.length`. Sampled replies, `search.samples`
+    rows for each id, depend on the seed and the id, not on their neighbours. Beams are compared
+    at the end by log-probability per token.
     """
-    count, width = len(ids), search.width
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(search.seed), ids)
-    draws = jax.vmap(lambda key: jax.random.uniform(key, (width, search.length)))(keys)
+    ids, count, width = jnp.asarray(ids), len(ids), search.width
+    most = jnp.full(count, search.length) if limits is None else jnp.minimum(limits, search.length)
+    queue, wanted = jnp.argsort(ids < 0, stable=True), (ids >= 0).sum()
+    fresh = _fresh(min(count, max(1, search.rows // width)), search)
+    size = len(fresh.place)
 
-    def advance(state: _State) -> _State:
-        place, tokens, scores, done, cache = state
-        logits, cache = step(cache, jnp.where(place == 0, CLS, tokens[:, place - 1]), place)
-        vocabulary = jnp.arange(logits.shape[-1])
-        logits = jnp.where(vocabulary < EOS, MASKED, logits)
+    def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        tick, turns, lanes, cache, written = state
+        reply, at = queue[jnp.minimum(turns, count - 1)], lanes.place[:, None, None]
+        last = jnp.take_along_axis(lanes.tokens, at - 1, axis=2)
+        clock = Clock(lanes.place.repeat(width), tick)
+        logits, cache = step(
+            cache, Fed(jnp.where(at == 0, CLS, last).ravel(), reply.repeat(width), clock)
+        )
+        logits = jnp.where(jnp.arange(logits.shape[-1]) < EOS, MASKED, logits)
+        logits = logits.reshape(size, width, -1)
         if search.method == "beam":
-            ended = jnp.where(vocabulary == PAD, 0, MASKED)
-            totals = scores[:, None] + jnp.where(done[:, None], ended, jax.nn.log_softmax(logits))
-            scores, best = jax.lax.top_k(totals.reshape(count, -1), width)
-            parents, chosen = jnp.divmod(best, len(vocabulary))
-            parents = (parents + width * jnp.arange(count)[:, None]).ravel()
-            tokens, done, cache = jax.tree.map(lambda x: x[parents], (tokens, done, cache))
-            scores, chosen = scores.ravel(), chosen.ravel()
+            lanes, cache, chosen = _best_beams(lanes, cache, logits)
         elif search.method == "sample":
-            # One draw a word, where `jax.random.categorical` takes one for each candidate.
-            sums = jax.nn.softmax(logits / search.temperature).cumsum(-1)
-            chosen = (sums > draws[..., place].reshape(-1, 1) * sums[:, -1:]).argmax(-1)
+            chosen = _drawn(logits, ids[reply], lanes.place, search)
         else:
-            chosen = logits.argmax(-1)
-        tokens = tokens.at[:, place].set(jnp.where(done, PAD, chosen))
-        return _State(place + 1, tokens, scores, done | (chosen == EOS), cache)
+            chosen = best_index(logits)
+        here = (jnp.arange(search.length) == at) & ~lanes.done[..., None]
+        tokens, done = (
+            jnp.where(here, chosen[..., None], lanes.tokens),
+            lanes.done | (chosen == EOS),
+        )
+        lanes = _Lanes(lanes.place + 1, tokens, lanes.scores, done)
 
-    start = _State(
-        place=jnp.int32(0),
-        tokens=jnp.full((count * width, search.length), PAD, jnp.int32),
-        scores=jnp.where(jnp.arange(count * width) % width == 0, 0.0, MASKED),
-        done=(ids < 0).repeat(width),
-        cache=cache,
-    )
-    end = jax.lax.while_loop(lambda s: (s.place < search.length) & ~_all(s.done), advance, start)
-    if search.method != "beam":
-        return end.tokens
-    per_token = end.scores / jnp.maximum((end.tokens != PAD).sum(-1), 1)
-    return end.tokens[per_token.reshape(count, width).argmax(-1) + width * jnp.arange(count)]
+        ends = done.all(-1) | (lanes.place >= most[reply])
+        rows = jnp.where(ends & (turns < wanted), reply, count)
+        written = written.at[rows].set(_finished(lanes, search), mode="drop")
+        turns = jnp.where(ends, turns.max() + ends.cumsum(), turns)
+        lanes = jax.tree.map(lambda new, old: jnp.where(ends, new.T, old.T).T, fresh, lanes)
+        return tick + 1, turns, lanes, cache, written
+
+    nothing = _finished(_fresh(count, search), search)
+    start = jnp.int32(0), jnp.arange(size), fresh, empty_cache(size * width), nothing
+    end = jax.lax.while_loop(lambda state: ~_all(state[1] >= wanted), advance, start)
+    return end[-1].reshape(-1, search.length)

@@ -8,8 +8,17 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import inputs
+from jaxdlg.models.decoding import Fed
 from jaxdlg.models.embedders import Words
-from jaxdlg.models.layers import Dense, DType, TransformerLayer, layer_norm, same_segment
+from jaxdlg.models.layers import (
+    Dense,
+    DType,
+    TransformerLayer,
+    best_index,
+    empty_cache,
+    layer_norm,
+    same_segment,
+)
 from jaxdlg.models.recurrent import GRU
 from jaxdlg.record import Route
 
@@ -65,7 +74,7 @@ class HTRDecoder(nn.Module):
         """Eq. 1's logits. Without full `forcing`, a first pass guesses some of the inputs."""
         if not forcing:
             states = self._states(replies, condition)[replies.guessed]
-            guesses = jax.lax.stop_gradient(self.words.logits(states)).argmax(-1)
+            guesses = best_index(jax.lax.stop_gradient(self.words.logits(states)))
             places = jnp.where(replies.guessed >= 0, replies.guessed, len(replies.targets))
             fed = jnp.asarray(replies.targets).at[places].set(guesses, mode="drop")
             replies = replies._replace(targets=fed)
@@ -84,21 +93,17 @@ class HTRDecoder(nn.Module):
         """The state of `count` replies before their first word."""
         if not self.transformer:
             return jnp.zeros((count, self.width))
-        return [(jnp.zeros((count, length, self.width)),) * 2] * self.depth
+        return [empty_cache(count, length, self.width, self.heads)] * self.depth
 
     def step(
-        self,
-        cache: Any,
-        tokens: Int[Array, " replies"],
-        place: Int[Array, ""],
-        condition: Float[Array, "replies width"],
-    ) -> tuple[Float[Array, "replies vocab"], Any]:
-        """The logits of the word at `place`, given the word before it."""
-        x = self.words(tokens, place) + condition
+        self, cache: Any, fed: Fed, condition: Float[Array, "replies width"]
+    ) -> tuple[Float[Array, "rows vocab"], Any]:
+        """The logits of each row's next word."""
+        x = self.words(fed.tokens, fed.clock.place) + condition[fed.reply]
         if self.transformer:
             cache = list(cache)
             for index, layer in enumerate(self.layers):
-                x, cache[index] = layer.step(x, cache[index], place)
+                x, cache[index] = layer.step(x, cache[index], fed.clock)
         else:
-            x = cache = self.gru.step(x, cache)
+            x = cache = self.gru.step(x, cache * (fed.clock.place > 0)[:, None])
         return self.words.logits(self.norm(x)), cache

@@ -5,6 +5,7 @@ as vectors from the pretrained encoder's frozen table, so that words which train
 keep their meaning.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -127,13 +128,13 @@ class Joined(nn.Module):
     ) -> Int[Array, "clauses length"]:
         """Writes each clause. A token from `vocab_size` up copies the value of that fact."""
         source = self.decoder.source(clauses, grounds)
-        rows = jnp.arange(len(ids)).repeat(search.width)
         model, variables = self.unbind()  # A bound module may not enter a traced loop.
 
         def step(*state: Any) -> tuple[Array, Any]:
-            return model.apply(variables, method=lambda m: m.decoder.step(*state, rows, source))
+            return model.apply(variables, method=lambda m: m.decoder.step(*state, source))
 
-        return decode(step, self.decoder.empty_cache(len(rows), search.length, source), ids, search)
+        cache = functools.partial(self.decoder.empty_cache, length=search.length, source=source)
+        return decode(step, cache, ids, search)
 
     def __call__(
         self, tokens: Tokens, scene: Scene, clauses: Clauses, labels: Labels

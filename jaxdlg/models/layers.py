@@ -5,7 +5,7 @@ in float32, which is also the only form in which XLA uses a CPU's bfloat16 instr
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -82,6 +82,26 @@ def same_segment(segments: Int[Array, " length"]) -> Bool[Array, "length length"
     return segments[:, None] == segments[None, :]
 
 
+def best_index(scores: Float[Array, "*batch choices"]) -> Int[Array, " *batch"]:
+    """`argmax` as two plain reductions, which on a CPU are ten times as fast over a vocabulary."""
+    scores, last = scores.astype(jnp.float32), scores.shape[-1] - 1
+    places = jnp.where(scores == scores.max(-1, keepdims=True), jnp.arange(last + 1.0), last)
+    return places.min(-1).astype(jnp.int32)
+
+
+def _by_head(x: Float[Array, "*batch places width"], heads: int) -> Array:
+    return x.reshape(*x.shape[:-1], heads, -1).swapaxes(-2, -3)
+
+
+def _attend(queries: Array, keys: Array, values: Array, allowed: Array | None) -> Array:
+    """`attend`, for keys and values that are laid out by head."""
+    scale = 1 / math.sqrt(keys.shape[-1])
+    scores = _by_head(queries * scale, keys.shape[-3]) @ keys.swapaxes(-1, -2)
+    if allowed is not None:
+        scores = jnp.where(allowed[..., None, :, :], scores, MASKED)
+    return (nn.softmax(scores) @ values).swapaxes(-2, -3).reshape(queries.shape)
+
+
 def attend(
     queries: Float[Array, "*batch queries width"],
     keys: Float[Array, "*batch keys width"],
@@ -90,18 +110,23 @@ def attend(
     heads: int,
 ) -> Float[Array, "*batch queries width"]:
     """Multi-head attention (Vaswani et al. 2017, Eq. 1)."""
-
-    def split(x: Array) -> Array:
-        return x.reshape(*x.shape[:-1], heads, -1).swapaxes(-2, -3)
-
-    scale = 1 / math.sqrt(queries.shape[-1] // heads)
-    scores = split(queries * scale) @ split(keys).swapaxes(-1, -2)
-    if allowed is not None:
-        scores = jnp.where(allowed[..., None, :, :], scores, MASKED)
-    return (nn.softmax(scores) @ split(values)).swapaxes(-2, -3).reshape(queries.shape)
+    return _attend(queries, _by_head(keys, heads), _by_head(values, heads), allowed)
 
 
-Cache = tuple[Float[Array, "*batch places width"], Float[Array, "*batch places width"]]
+class Clock(NamedTuple):
+    """Where decoding stands. All rows write to their caches at `tick`, which wraps around."""
+
+    place: Int[Array, " rows"]  # Within each row's own reply.
+    tick: Int[Array, ""]
+
+
+Cache = tuple[Float[Array, "rows heads places size"], Float[Array, "rows heads places size"]]
+
+
+def empty_cache(rows: int, length: int, width: int, heads: int) -> Cache:
+    """A layer's room for the keys and values of `length` places."""
+    zeros = jnp.zeros((rows, heads, length, width // heads))
+    return zeros, zeros
 
 
 class TransformerLayer(nn.Module):
@@ -128,20 +153,24 @@ class TransformerLayer(nn.Module):
         allowed: Bool[Array, "*#batch #length length"],
     ) -> Float[Array, "*batch length width"]:
         normed = self.attention_norm(x)
-        return self._mix(x, normed, (self.key(normed), self.value(normed)), allowed)
+        queries, keys, values = self.query(normed), self.key(normed), self.value(normed)
+        return self._mix(x, attend(queries, keys, values, allowed, self.heads))
 
     def step(
-        self, x: Float[Array, "*batch width"], cache: Cache, place: Int[Array, ""]
-    ) -> tuple[Float[Array, "*batch width"], Cache]:
+        self, x: Float[Array, "rows width"], cache: Cache, clock: Clock
+    ) -> tuple[Float[Array, "rows width"], Cache]:
         """The causal layer at one place, given the keys and values of those before it."""
-        x = x[..., None, :]
-        normed = self.attention_norm(x)
-        keys = jax.lax.dynamic_update_slice_in_dim(cache[0], self.key(normed), place, -2)
-        values = jax.lax.dynamic_update_slice_in_dim(cache[1], self.value(normed), place, -2)
-        allowed = jnp.arange(keys.shape[-2])[None] <= place
-        return self._mix(x, normed, (keys, values), allowed)[..., 0, :], (keys, values)
+        normed, length = self.attention_norm(x)[:, None], cache[0].shape[2]
+        keys, values = (
+            jax.lax.dynamic_update_slice_in_dim(
+                kept, _by_head(project(normed), self.heads), clock.tick % length, 2
+            )
+            for kept, project in zip(cache, (self.key, self.value), strict=True)
+        )
+        allowed = (clock.tick - jnp.arange(length)) % length <= clock.place[:, None, None]
+        attended = _attend(self.query(normed), keys, values, allowed)
+        return self._mix(x, attended[:, 0]), (keys, values)
 
-    def _mix(self, x: Array, normed: Array, seen: Cache, allowed: Array) -> Array:
-        mixed = attend(self.query(normed), *seen, allowed, self.heads)
-        x += self.drop(self.out(mixed))
+    def _mix(self, x: Array, attended: Array) -> Array:
+        x += self.drop(self.out(attended))
         return x + self.drop(self.down(nn.relu(self.up(self.feed_norm(x)))))

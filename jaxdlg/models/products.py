@@ -17,6 +17,8 @@ DType = Any
 
 
 def _contract(left: Array, right: Array, axes: tuple[Any, Any], dtype: DType) -> Array:
+    if left.size == left.shape[-1]:  # A lone row is 20 times slower rounded, on XLA's CPU backend.
+        dtype = jnp.float32
     return jax.lax.dot_general(
         left.astype(dtype), right.astype(dtype), (axes, ((), ())), preferred_element_type="float32"
     )

@@ -15,6 +15,7 @@ class Search:
     temperature: float = 1.0
     seed: int = 0
     samples: int = 1  # Replies that `sample` draws for each example.
+    rows: int = 128  # Hypotheses that JAX works on at once. It changes no result.
 
     def __post_init__(self) -> None:
         if self.method not in ("greedy", "beam", "sample"):

@@ -1,6 +1,6 @@
 """UniTranSeR (Ma et al., ACL 2022): the UTS encoder, the FAIR layer and the HTR decoder."""
 
-from collections.abc import Mapping
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -18,15 +18,6 @@ from jaxdlg.models.search import Search
 from jaxdlg.record import Route
 
 Losses = dict[str, tuple[Float[Array, ""], Float[Array, ""]]]
-
-
-def loss_weights(encoder: float, fair_layer: float, decoder: float) -> Mapping[str, float]:
-    """Eqs. 13 to 16: each loss has the weight of its part."""
-    return (
-        dict.fromkeys(("mlm", "mpm"), encoder)
-        | dict.fromkeys(("itm", "wpa", "intention"), fair_layer)
-        | dict.fromkeys(("text", "image"), decoder)
-    )
 
 
 class Understanding(NamedTuple):
@@ -137,15 +128,16 @@ class UniTranSeR(nn.Module):
         condition: Float[Array, "examples width"],
         ids: Int[Array, " examples"],
         search: Search,
+        limits: Int[Array, " examples"] | None = None,
     ) -> Int[Array, "examples length"]:
-        """Writes the replies."""
-        condition = condition.repeat(search.width, axis=0)
+        """Writes the replies, as `decode` says."""
         model, variables = self.unbind()  # A bound module may not enter a traced loop.
 
         def step(*state: Any) -> tuple[Array, Any]:
             return model.apply(variables, method=lambda m: m.decoder.step(*state, condition))
 
-        return decode(step, self.decoder.empty_cache(len(condition), search.length), ids, search)
+        cache = functools.partial(self.decoder.empty_cache, length=search.length)
+        return decode(step, cache, ids, search, limits)
 
     def __call__(self, context: inputs.Context, targets: inputs.Targets) -> Losses:
         """The training losses."""

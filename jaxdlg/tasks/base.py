@@ -40,6 +40,21 @@ class Examples(Protocol):
         """
 
 
+@dataclass(frozen=True)
+class Rows:
+    """Arrays with a row an example, as `Examples`. A pack is its ids and their rows."""
+
+    arrays: Sequence[np.ndarray]
+    costs: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.arrays[0])
+
+    def pack(self, ids: np.ndarray, capacity: Mapping[str, int], draw: Any) -> Pack:
+        """See `Examples`."""
+        return ids, tuple(array[ids] for array in self.arrays)
+
+
 class Runner(Protocol):
     """Runs a task's functions on whatever devices there are. Every host gets the whole result."""
 

@@ -19,10 +19,12 @@ NEXT[B, [EOS, A]] = 0.99, 0.01
 
 
 def run(ids, **search):
-    def step(cache, tokens, place):
-        return jnp.log(NEXT)[tokens], cache
+    def step(cache, fed):
+        return jnp.log(NEXT)[fed.tokens], cache
 
-    return np.asarray(decode(step, (), jnp.array(ids), Search(length=3, **search))).tolist()
+    return np.asarray(
+        decode(step, lambda _: (), jnp.array(ids), Search(length=3, **search))
+    ).tolist()
 
 
 def test_greedy_stops_at_the_end_and_skips_empty_slots():
@@ -47,15 +49,22 @@ def test_samples_follow_the_model_and_their_own_id():
     assert run(list(range(20)), method="sample", seed=1) != many[:20]
 
 
+@pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
+def test_the_number_of_lanes_changes_no_reply(method):
+    ids = [4, -1, 2, 9, -1, 5, 6, 1]
+    search = {"method": method, "beams": 2, "samples": 3}
+    assert run(ids, rows=4, **search) == run(ids, **search)
+
+
 def test_the_cache_follows_its_beam_in_every_pack():
-    def step(previous, tokens, place):
+    def step(previous, fed):
         # The end is possible only straight after B B, which only the cache can tell.
-        ends = jnp.where((previous == B) & (tokens == B), 50.0, -50.0)
-        logits = jnp.zeros((len(tokens), B + 1)).at[:, A].set(0.1).at[:, EOS].set(ends)
-        return logits, tokens
+        ends = jnp.where((previous == B) & (fed.tokens == B), 50.0, -50.0)
+        logits = jnp.zeros((len(previous), B + 1)).at[:, A].set(0.1).at[:, EOS].set(ends)
+        return logits, fed.tokens
 
     search = Search("beam", length=3, beams=4)
-    replies = jax.vmap(lambda ids: decode(step, jnp.zeros(4, int), ids, search))(
+    replies = jax.vmap(lambda ids: decode(step, lambda n: jnp.zeros(n, int), ids, search))(
         np.eye(2, 1, 0, int)
     )
     assert replies.tolist() == [[[B, B, EOS]]] * 2

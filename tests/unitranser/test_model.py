@@ -94,12 +94,14 @@ def test_cached_decoding_equals_uncached(trial, corpus_folder, transformer):
     length = 8
 
     def both(model, condition):
-        tokens = model.generate(condition, np.arange(3), Search(length=length))
+        # With two lanes, the third reply follows the first, and its cache wraps around.
+        search, limits = Search(length=length, rows=2), np.array([3, length, length])
+        tokens = model.generate(condition, np.arange(3), search, limits)
         position, owner = np.tile(np.arange(length), 3), np.arange(3).repeat(length)
         replies = inputs.Replies(tokens.ravel(), position, owner, None)
         return tokens, model.decoder(replies, condition, True)
 
     tokens, logits = trial.apply(condition, method=both)
     uncached = (logits[:, inputs.EOS :].argmax(-1) + inputs.EOS).reshape(3, length)
-    assert (tokens > inputs.EOS).sum() > length
+    assert (tokens > inputs.EOS).sum(-1).tolist() == [3, length, length]
     np.testing.assert_array_equal(tokens[tokens != inputs.PAD], uncached[tokens != inputs.PAD])

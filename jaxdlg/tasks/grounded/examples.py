@@ -200,3 +200,11 @@ def generated_words(dialog: Dialog, turn: int) -> Iterator[str]:
     return (
         w for w in phrases(dialog.turns[turn].text, values) if w not in values and w not in heard
     )
+
+
+def reply_turns(dialogs: Sequence[Dialog]) -> Iterator[tuple[Dialog, int]]:
+    """Each system turn that has text and a turn before it."""
+    for dialog in dialogs:
+        for index, turn in enumerate(dialog.turns):
+            if index and turn.speaker == "system" and turn.text:
+                yield dialog, index

@@ -2,8 +2,8 @@
 
 import collections
 import functools
+import json
 import logging
-from collections.abc import Iterator, Sequence
 
 import jax.numpy as jnp
 from jaxtyping import Array
@@ -20,19 +20,18 @@ from jaxdlg.record import Dialog
 from jaxdlg.reports import dialogs as report
 from jaxdlg.tasks.base import Evaluation, Params, Runner
 from jaxdlg.tasks.grounded.consensus import consensus
-from jaxdlg.tasks.grounded.examples import example, fact_values, generated_words, grounded_layout
+from jaxdlg.tasks.grounded.examples import (
+    example,
+    fact_values,
+    generated_words,
+    grounded_layout,
+    reply_turns,
+)
 from jaxdlg.tasks.joined.layout import Examples, Pack
 from jaxdlg.tasks.joined.task import JoinedTask
 
 log = logging.getLogger(__name__)
 _SHOWN = 12
-
-
-def _replies(dialogs: Sequence[Dialog]) -> Iterator[tuple[Dialog, int]]:
-    for dialog in dialogs:
-        for index, turn in enumerate(dialog.turns):
-            if index and turn.speaker == "system" and turn.text:
-                yield dialog, index
 
 
 def _write(model: Joined, search: Search, pack: Pack) -> Array:
@@ -59,7 +58,9 @@ class GroundedTask(JoinedTask):
             found = [dialog for job in jobs for dialog in job()]
             for skipped in (one for one in found if isinstance(one, Skipped)):
                 log.warning("Skipped %s: %s", skipped.reason, skipped.place)
-            self._turns[split] = list(_replies([one for one in found if isinstance(one, Dialog)]))
+            self._turns[split] = list(
+                reply_turns([one for one in found if isinstance(one, Dialog)])
+            )
         if not (self._turns.get("train") and self._turns.get("dev")):
             raise InputError(f"{config.data.dir}: train and dev each need a reply with text")
         self.splits = [split for split in ("dev", "test") if self._turns.get(split)]
@@ -78,6 +79,10 @@ class GroundedTask(JoinedTask):
             tags=1,
             acts=1,
         )
+        self._entities = {entity.lower() for entity in corpus.entities}
+        self._intentions = list(corpus.intentions) or [""]
+        known = {"entities": sorted(self._entities), "intentions": self._intentions}
+        self.assets["known.json"] = json.dumps(known).encode()
         settings = config.eval
         search = Search(length=length, seed=config.seed, **settings)
         self._writers = {
@@ -88,9 +93,8 @@ class GroundedTask(JoinedTask):
         self.train = self._examples("train")
 
     def _cut(self, split: str) -> Examples:
-        entities = {entity.lower() for entity in self._corpus.entities}
-        intentions = list(self._corpus.intentions) or [""]
-        settings = entities, intentions, self.wording, self._data.max_tokens, self._data.max_words
+        most = self._data.max_tokens, self._data.max_words
+        settings = self._entities, self._intentions, self.wording, *most
         examples = [example(dialog, turn, *settings) for dialog, turn in self._turns[split]]
         return Examples(grounded_layout(self.wording), examples)
 

@@ -3,28 +3,33 @@
 import collections
 import functools
 import json
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
 from jaxdlg.data.corpus import Corpus
+from jaxdlg.data.cuts import Cut
 from jaxdlg.data.cutting import NEGATIVES
-from jaxdlg.data.prepared import Cut, Split
+from jaxdlg.data.prepared import Split
 from jaxdlg.metrics.ranking import ranks, recall_at
 from jaxdlg.metrics.replies import reply_scores
 from jaxdlg.models.inputs import Entities
 from jaxdlg.models.search import Search
 from jaxdlg.models.unitranser import UniTranSeR
 from jaxdlg.record import Route
-from jaxdlg.tasks.base import Evaluation, Params, Runner
+from jaxdlg.tasks.base import Evaluation, Params, Rows, Runner
 from jaxdlg.tasks.unitranser import explanation
 from jaxdlg.tasks.unitranser.batches import Catalogue, Question, Questions
 
 RECOMMENDED = 10
 _RULE_SAMPLE = 20_000
+_WRITTEN_TOGETHER = 4096
 
 
 class Answer(NamedTuple):
@@ -58,15 +63,13 @@ class Gold(NamedTuple):
         return cls(name, cut.turn, text, entities, values, cut.intention, shown, len(cut.negatives))
 
 
-def answer(model: UniTranSeR, search: Search, question: Question) -> Answer:
-    """Replies and ranks, for `model.apply`."""
+def _understand(model: UniTranSeR, question: Question) -> tuple[Array, Answer]:
+    """The decoder's input, and all of the answer but its words."""
     understood = model.understand(question.context)
-    return Answer(
-        model.generate(understood.condition, question.ids, search),
-        understood.intention_logits.argmax(-1),
-        understood.route,
-        model.rank(understood.picture_query, question.rankings),
-        understood.picture_query,
+    scores = model.rank(understood.picture_query, question.rankings)
+    intention = understood.intention_logits.argmax(-1)
+    return understood.condition, Answer(
+        None, intention, understood.route, scores, understood.picture_query
     )
 
 
@@ -106,9 +109,27 @@ class Evaluator:
         labels = collections.Counter(one.intention for one in gold if one.intention >= 0) or {0: 1}
         return max(texts, key=texts.__getitem__), max(labels, key=labels.__getitem__)
 
-    def answer(self, params: Params, question: Question) -> Answer:
-        """One pack's answers."""
-        return self.model.apply({"params": params}, self.search, question, method=answer)  # type: ignore[return-value]
+    def _understand(self, params: Params, question: Question) -> Any:
+        return self.model.apply({"params": params}, question, method=_understand)
+
+    def _write(self, params: Params, pack: tuple[Array, tuple[Array, ...]]) -> Any:
+        slots, (condition, ids, limits) = pack
+        arguments = condition, jnp.where(slots < 0, -1, ids), self.search, limits
+        return self.model.apply({"params": params}, *arguments, method="generate")
+
+    def answers(
+        self, params: Params, questions: Questions, runner: Runner, limits: np.ndarray | None = None
+    ) -> Answer:
+        """Every question's answer, its reply cut at `limits` tokens.
+
+        The replies are written afterwards, many to a pack, so that the decoder's lanes stay full.
+        """
+        condition, found = runner.predict(self._understand, params, questions)
+        if limits is None:
+            limits = np.full(len(questions), self.search.length)
+        rows = Rows((condition, questions.chosen, limits))
+        size = min(_WRITTEN_TOGETHER, math.ceil(len(rows) / jax.device_count()))
+        return found._replace(tokens=runner.predict(self._write, params, rows, size))
 
     def product_keys(self, params: Params, products: Entities) -> Array:
         """One pack of the product memory."""
@@ -116,7 +137,7 @@ class Evaluator:
 
     def __call__(self, params: Params, name: str, runner: Runner, full: bool) -> Evaluation:
         questions, gold = self.questions(name, None if full else self.dev_examples)
-        answers: Answer = runner.predict(self.answer, params, questions)
+        answers = self.answers(params, questions, runner)
         texts = [self.prepared.vocabulary.decode(tokens) for tokens in answers.tokens]
         metrics = {"examples": len(gold), **self._text_metrics(texts, gold)}
         metrics |= self._intention_metrics(answers, gold) | self._ranking_metrics(answers, gold)
@@ -142,7 +163,7 @@ class Evaluator:
             )
         ]
         labels = [one.intention for one in gold]
-        shown = explanation.Explainer(self.model, self.corpus, questions.split)
+        shown = explanation.Explainer(self.model, self.corpus, Split(self.prepared, name))
         sections = shown.sections(params, predictions, labels) if name == "test" else []
         return Evaluation(metrics, predictions, sections)
 
