@@ -2,4 +2,9 @@
 
 NAMES: tuple[str, ...] = (
     # Modules of this package, in the table's order.
+    "train",
+    "generate",
+    "resnet",
+    "siglip",
+    "search",
 )
