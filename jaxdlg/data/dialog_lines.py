@@ -1,14 +1,12 @@
 """The JSON Lines form of the records: an object a line, with the record's own field names."""
 
-import functools
 from collections.abc import Iterator
-from types import GenericAlias
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import pydantic
 from etils import epath
 
 from jaxdlg.data import files
+from jaxdlg.data.validation import validate
 from jaxdlg.errors import InputError
 from jaxdlg.record import Dialog
 
@@ -16,13 +14,6 @@ VERSION = 1
 MAX_LINE = 10_000_000  # Characters.
 
 T = TypeVar("T")
-
-
-@functools.cache
-def _adapter(holder: Any) -> pydantic.TypeAdapter[Any]:
-    # A dataclass takes these settings only from a type that holds it.
-    config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-    return pydantic.TypeAdapter(holder, config=config)
 
 
 def parse(kind: type[T], line: str, path: epath.PathLike, number: int) -> T:
@@ -35,13 +26,7 @@ def parse(kind: type[T], line: str, path: epath.PathLike, number: int) -> T:
         raise InputError(f"{place}: expected one JSON object a line")
     if (version := fields.pop("version", VERSION)) != VERSION:
         raise InputError(f"{place}: version is {version!r:.20}; this release reads {VERSION}")
-    adapter = _adapter(GenericAlias(tuple, kind))
-    try:
-        return adapter.validate_python([_without_nulls(fields)])[0]
-    except RecursionError:
-        raise InputError(f"{place}: nested too deeply") from None
-    except pydantic.ValidationError as error:
-        raise InputError(f"{place}: {'; '.join(map(_explain, error.errors()[:3]))}") from None
+    return validate(kind, fields, place)
 
 
 def dialogs(path: epath.PathLike) -> Iterator[tuple[int, str, Dialog | InputError]]:
@@ -60,24 +45,6 @@ def dialogs(path: epath.PathLike) -> Iterator[tuple[int, str, Dialog | InputErro
             yield number, line, dialog
     if not first_seen and not files.read_text(path).strip():
         raise InputError(f"{path} has no dialogs")
-
-
-def _without_nulls(value: Any) -> Any:
-    """Null is the same as absent, as programs that write tables have it."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(part) for key, part in value.items() if part is not None}
-    return [*map(_without_nulls, value)] if isinstance(value, list) else value
-
-
-def _explain(error: Any) -> str:
-    path = "".join(f"[{s}]" if isinstance(s, int) else f".{s:.40}" for s in error["loc"][1:])
-    problem = {
-        "missing": "is missing",
-        "unexpected_keyword_argument": "is not a known field",
-        "tuple_type": "should be a list",
-        "dataclass_type": "should be an object",
-    }.get(error["type"], error["msg"].removeprefix("Input "))
-    return f"{path.lstrip('.')} {problem}"
 
 
 def _problem(dialog: Dialog, first_seen: int, number: int) -> str | None:

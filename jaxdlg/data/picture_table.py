@@ -6,10 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from jaxdlg.data.corpus import Pictures
+from jaxdlg.data.cuts import EXTRAS
 from jaxdlg.errors import InputError
-
-EXTRAS = 3
-"""Columns after a slice's features: its width, its height, and how much of it is not background."""
 
 
 def write(

@@ -1,7 +1,8 @@
 """What all exported models share."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -55,6 +56,18 @@ class Exported(nn.Module):
     def pretrained(self) -> Mapping[str, str]:
         """For the model card: the hub name of each pretrained part, and what it serves for."""
         return {}
+
+    @contextlib.contextmanager
+    def inferring(self) -> Iterator[None]:
+        """No dropout and no gradients for a while, also in the middle of fine-tuning."""
+        modes = {module: module.training for module in self.modules()}
+        self.eval()
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            for module, mode in modes.items():
+                module.training = mode
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a new folder that `load` and `jaxdlg import` read."""

@@ -8,6 +8,8 @@ import torch
 from jaxtyping import Int, Shaped
 from torch import Tensor
 
+from jaxdlg.tasks.draw import Draw
+
 
 def map_tree(function: Callable[..., Any], *trees: Any) -> Any:
     """Applies `function` to the leaves of like nests of tuples, lists and dictionaries."""
@@ -61,3 +63,21 @@ def take(
 def owned(count: int, owner: Int[Tensor, "packs places"]) -> Shaped[Tensor, "packs count places"]:
     """For each of `count` owners, a mask of its places."""
     return torch.arange(count, device=owner.device)[:, None] == owner[:, None]
+
+
+def lay_out(
+    examples: Any, ids: Sequence[int] | np.ndarray, pack_size: int, draw: Draw | None, device: Any
+) -> Any:
+    """One batch of a task's `Examples`, in order, padded to its fullest pack."""
+    slots = min(pack_size, len(ids))
+    packs = np.pad(ids, (0, -len(ids) % slots), constant_values=-1).reshape(-1, slots)
+    capacity = {
+        axis: max(int((cost[packs] * (packs >= 0)).sum(1).max()), 1)
+        for axis, cost in examples.costs.items()
+    }
+    return stack([examples.pack(pack, capacity, draw) for pack in packs], device)
+
+
+def fresh_draw(count: int) -> Draw:
+    """The masks and negatives of a batch of `count` examples, from PyTorch's random state."""
+    return Draw(int(torch.randint(2**31, ())), 0, np.arange(count))

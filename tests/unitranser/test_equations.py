@@ -5,7 +5,7 @@ import pytest
 
 from jaxdlg.models import inputs, memory
 from jaxdlg.models.embedders import Memory
-from jaxdlg.models.unitranser import loss_weights
+from jaxdlg.tasks.unitranser.settings import loss_weights
 
 
 def softmax(scores):

@@ -16,14 +16,12 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def test_a_run_learns_and_reports_every_example_once(corpus_folder, tmp_path):
-    config = tiny.config(corpus_folder)
-    config.train.update(steps=60, log_every=10, learning_rate=1e-2)
-    test = training.run(config, tmp_path, "train")["test"]
-    losses = [line["loss"] for line in lines(tmp_path / "metrics.jsonl")]
+def test_a_run_learns_and_reports_every_example_once(corpus_folder, workdir):
+    test = json.loads((workdir / "results.json").read_text())["test"]
+    losses = [line["loss"] for line in lines(workdir / "metrics.jsonl")]
     assert losses[-1] < 0.8 * losses[0]
     assert {"bleu4", "bleu4_rule", "nist", "recall1", "catalog_recall10", "entity_f1"} <= set(test)
-    answered = [(p["dialog"], p["turn"]) for p in lines(tmp_path / "predictions.jsonl")]
+    answered = [(p["dialog"], p["turn"]) for p in lines(workdir / "predictions.jsonl")]
     expected = [
         (turns[0]["dialog-id"], index)
         for path in corpus_folder.glob("dialogs/test/*.json")
@@ -32,7 +30,7 @@ def test_a_run_learns_and_reports_every_example_once(corpus_folder, tmp_path):
         if turn["speaker"] == "system"
     ]
     assert sorted(pair for pair in answered if pair[0].startswith("test")) == sorted(expected)
-    report = (tmp_path / "report.html").read_text()
+    report = (workdir / "report.html").read_text()
     for part in ("data:image/jpeg", "confusion matrix", "Word-to-patch", "hop 1"):
         assert part in report
 

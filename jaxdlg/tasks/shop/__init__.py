@@ -3,8 +3,8 @@
 from typing import Any
 
 
-def build(config: Any, dtype: Any) -> Any:
+def build(*arguments: Any) -> Any:
     """The task. It alone needs JAX, so it is imported only now."""
     from jaxdlg.tasks.shop.task import ShopTask
 
-    return ShopTask(config, dtype)
+    return ShopTask(*arguments)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxdlg.data.cuts import Cut, Cuts, Tables
 from jaxdlg.data.cutting import NEGATIVES
-from jaxdlg.data.prepared import Cut, Prepared, Split
 from jaxdlg.models import inputs
 from jaxdlg.record import Route
 from jaxdlg.tasks.draw import Draw
@@ -16,7 +16,7 @@ from jaxdlg.tasks.unitranser import corruption, layout
 from jaxdlg.tasks.unitranser.layout import ints
 
 
-def _context_costs(split: Split) -> dict[str, np.ndarray]:
+def _context_costs(split: Cuts) -> dict[str, np.ndarray]:
     rounds = {
         f"round{place}.{axis}": split.round_sizes[:, place, column]
         for place in range(split.round_sizes.shape[1])
@@ -26,7 +26,7 @@ def _context_costs(split: Split) -> dict[str, np.ndarray]:
 
 
 def _rankings(
-    prepared: Prepared, lists: Sequence[tuple[int, np.ndarray]], count: int, width: int
+    prepared: Tables, lists: Sequence[tuple[int, np.ndarray]], count: int, width: int
 ) -> inputs.Rankings:
     candidates, owner = ints((count, width, 2)), ints(count)
     for row, (slot, listed) in enumerate(lists):
@@ -43,11 +43,13 @@ def _candidates(cut: Cut) -> np.ndarray:
 class Training:
     """Packs of (Context, Targets)."""
 
-    split: Split
+    split: Cuts
     routes: Sequence[int]
     noise: corruption.Noise
     teacher_forcing: float
     catalog_negatives: int  # Drawn from the products of training, beside the example's own.
+
+    portable = True  # See `Examples`.
 
     def __len__(self) -> int:
         return len(self.split)
@@ -118,7 +120,7 @@ class Question(NamedTuple):
 class Questions:
     """Packs of `Question`, for the examples `chosen`."""
 
-    def __init__(self, split: Split, chosen: np.ndarray) -> None:
+    def __init__(self, split: Cuts, chosen: np.ndarray) -> None:
         self.split, self.chosen = split, chosen
         self.costs = {axis: cost[chosen] for axis, cost in _context_costs(split).items()}
 
@@ -138,12 +140,12 @@ class Questions:
 class Catalogue:
     """Packs of `Entities`: every product, with its main picture."""
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: Tables) -> None:
         self.prepared = prepared
         self.costs: Mapping[str, np.ndarray] = {}
 
     def __len__(self) -> int:
-        return self.prepared.about["products"]
+        return len(self.prepared.main_picture) - 1
 
     def pack(
         self, ids: np.ndarray, capacity: Mapping[str, int], draw: Draw | None

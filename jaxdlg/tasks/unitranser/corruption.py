@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxdlg.data.cuts import Cut, Cuts
 from jaxdlg.data.cutting import Utterance
-from jaxdlg.data.prepared import Cut, Split
 from jaxdlg.models import inputs
 from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.unitranser.layout import TripleLayout, UtteranceLayout, ints
@@ -33,7 +33,7 @@ class Noise:
         return np.minimum(count, words).astype(np.int32)
 
 
-def costs(split: Split, noise: Noise) -> dict[str, np.ndarray]:
+def costs(split: Cuts, noise: Noise) -> dict[str, np.ndarray]:
     """The room that each example's copies take."""
     words, pictures, knowledge = split.round_sizes[np.arange(len(split)), split.sizes["copied"]].T
     pairs = (split.sizes["pair_picture"] > 0).astype(np.int32)
@@ -50,7 +50,7 @@ class CorruptedLayout:
     """A pack's copies: the masked ones by slot, then the pairs."""
 
     def __init__(
-        self, split: Split, slots: int, capacity: Mapping[str, int], noise: Noise, draw: Draw
+        self, split: Cuts, slots: int, capacity: Mapping[str, int], noise: Noise, draw: Draw
     ) -> None:
         self._split, self._noise = split, noise
         count = slots + capacity["pairs"]

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from jaxdlg.data.cuts import EXTRAS, Cut, Tables
 from jaxdlg.data.cutting import Utterance
-from jaxdlg.data.picture_table import EXTRAS
-from jaxdlg.data.prepared import Cut, Prepared
 from jaxdlg.models import inputs
 from jaxdlg.models.inputs import Kind
 
@@ -20,7 +19,7 @@ def ints(size: int | tuple[int, ...], fill: int = 0) -> np.ndarray:
     return np.full(size, fill, np.int32)
 
 
-def products(prepared: Prepared, entities: np.ndarray, pictures: np.ndarray) -> inputs.Entities:
+def products(prepared: Tables, entities: np.ndarray, pictures: np.ndarray) -> inputs.Entities:
     """Products that are not on the screen."""
     names = prepared.knowledge.names[entities].astype(np.int32)
     return inputs.Entities(names, prepared.means[pictures], ints(entities.shape))
@@ -29,7 +28,7 @@ def products(prepared: Prepared, entities: np.ndarray, pictures: np.ndarray) -> 
 class TripleLayout:
     """A pack's memory."""
 
-    def __init__(self, prepared: Prepared, capacity: Mapping[str, int]) -> None:
+    def __init__(self, prepared: Tables, capacity: Mapping[str, int]) -> None:
         self._prepared = prepared
         self._names = ints((capacity["entities"], inputs.NAME_TOKENS))
         self._pictures, self._ranks = ints(capacity["entities"]), ints(capacity["entities"])
@@ -70,7 +69,7 @@ class UtteranceLayout:
     """The utterances of one pass through the encoder."""
 
     def __init__(
-        self, prepared: Prepared, count: int, capacity: Mapping[str, int], name: str
+        self, prepared: Tables, count: int, capacity: Mapping[str, int], name: str
     ) -> None:
         words, pictures, knowledge = (capacity[f"{name}.{axis}"] for axis in ROUND_AXES)
         self._prepared = prepared
@@ -121,7 +120,7 @@ class UtteranceLayout:
 
 
 def context(
-    prepared: Prepared, cuts: Sequence[Cut | None], capacity: Mapping[str, int]
+    prepared: Tables, cuts: Sequence[Cut | None], capacity: Mapping[str, int]
 ) -> tuple[inputs.Context, TripleLayout]:
     """The model's input. It reads nothing of the examples' targets."""
     triples = TripleLayout(prepared, capacity)

@@ -1,9 +1,7 @@
 """Joins UniTranSeR to a corpus."""
 
-import dataclasses
 import json
 from collections.abc import Mapping
-from typing import Any
 
 import jax
 from jaxtyping import PRNGKeyArray
@@ -16,21 +14,14 @@ from jaxdlg.data.prepare import prepare
 from jaxdlg.data.prepared import Split
 from jaxdlg.errors import InputError
 from jaxdlg.models.layers import DType
-from jaxdlg.models.unitranser import UniTranSeR, loss_weights
+from jaxdlg.models.unitranser import UniTranSeR
 from jaxdlg.tasks.base import Evaluation, Loss, Pack, Params, Runner
-from jaxdlg.tasks.unitranser import batches
-from jaxdlg.tasks.unitranser.corruption import Noise
 from jaxdlg.tasks.unitranser.evaluation import Evaluator
+from jaxdlg.tasks.unitranser.settings import from_config, loss_weights, training_examples
 
 WHOLE_PICTURES = (
     "The corpus has whole-picture features only; they are repeated over the four slices."
 )
-
-
-def from_config(kind: type, settings: ConfigDict, **more: Any) -> Any:
-    """Builds a dataclass from those of the settings that are its fields."""
-    names = {field.name for field in dataclasses.fields(kind)}
-    return kind(**{name: value for name, value in settings.items() if name in names}, **more)
 
 
 class UniTranSeRTask:
@@ -55,13 +46,8 @@ class UniTranSeRTask:
             "features": prepared.means.shape[1],
         }
         self.model: UniTranSeR = from_config(UniTranSeR, settings, dtype=dtype, **shape)
-        self.train = batches.Training(
-            Split(prepared, "train"),
-            routes,
-            from_config(Noise, settings),
-            settings.teacher_forcing,
-            settings.catalog_negatives,
-        )
+        train = Split(prepared, "train")
+        self.train = training_examples(train, routes, settings)
         self.fingerprint = corpus.fingerprint
         whole = WHOLE_PICTURES if prepared.about["whole_pictures"] else ""
         self.notice = f"{corpus.notice} {whole}".strip()
@@ -74,7 +60,7 @@ class UniTranSeRTask:
             raise InputError(f"{config.data.dir}: no usable dev example to choose a checkpoint on")
         self.loss_weights = loss_weights(*settings.loss_weights)
         self.rate_scales: Mapping[str, float] = {}
-        self.evaluator = Evaluator(self.model, corpus, self.train.split, config)
+        self.evaluator = Evaluator(self.model, corpus, train, config)
 
     def init(self, key: PRNGKeyArray, pack: Pack) -> Params:
         """See `Task`."""

@@ -1,0 +1,1 @@
+"""UniTranSeR in PyTorch."""
