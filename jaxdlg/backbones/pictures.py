@@ -55,7 +55,7 @@ def decode(data: bytes, name: Source, at_least: int | None = None) -> Image.Imag
                 width, height = height, width
             if at_least:
                 picture.draft("RGB", (at_least, at_least))
-            shown = _on_white(ImageOps.exif_transpose(picture))
+            shown = as_shown(picture)
     except Image.DecompressionBombError:
         raise InputError(f"{name}: the picture has over {MAX_PIXELS:,} pixels") from None
     except Image.UnidentifiedImageError:
@@ -83,7 +83,9 @@ def foreground(pixels: UInt8[np.ndarray, "h w 3"]) -> Bool[np.ndarray, "h w"]:
     return differs[..., 0] | differs[..., 1] | differs[..., 2]
 
 
-def _on_white(picture: Image.Image) -> Image.Image:
+def as_shown(picture: Image.Image) -> Image.Image:
+    """An opened picture, upright, in RGB, on white."""
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I;16"):  # `convert` would clip these, not scale them.
         picture = picture.convert("I").point(lambda value: value / 257).convert("L")
     if picture.has_transparency_data:

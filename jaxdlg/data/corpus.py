@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from etils import epath
 from jaxtyping import Float
 
 from jaxdlg.record import Dialog, Item, Route, Triple
+
+if TYPE_CHECKING:
+    from etils import epath
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Skipped:
 class Pictures(Protocol):
     """Finds the pictures that dialogs and products name."""
 
-    def path(self, name: str) -> epath.Path | None:
+    def path(self, name: str) -> "epath.Path | None":
         """The picture's file, if it is on hand. Nothing is downloaded."""
 
     def features(self, name: str) -> Float[np.ndarray, " features"] | None:

@@ -5,9 +5,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxdlg.models.carryover_inputs import MARGINS
 from jaxdlg.models.layers import MASKED
-
-MARGINS = 2.0, 5.0  # How far below the best score one of several items may lie.
 
 
 def item_logits(

@@ -4,9 +4,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxdlg.models.carryover_inputs import TAGGER_DROPOUT, TAGGER_WIDTH, WINDOW
 from jaxdlg.models.layers import Dense, Dropout
-
-WINDOW = 5
 
 
 class Tagger(nn.Module):
@@ -15,7 +14,7 @@ class Tagger(nn.Module):
     vocabulary: int
     keys: int
     intentions: int
-    width: int = 64
+    width: int = TAGGER_WIDTH
 
     @nn.compact
     def __call__(
@@ -25,6 +24,6 @@ class Tagger(nn.Module):
         embed = nn.Embed(self.vocabulary, self.width // 2, embedding_init=nn.initializers.normal(1))
         x = jnp.pad(embed(words) * real, ((0, 0), (WINDOW // 2, WINDOW // 2), (0, 0)))
         x = jnp.concatenate([x[:, at : at + length] for at in range(WINDOW)], axis=-1)
-        x = nn.relu(Dense(self.width, name="window")(Dropout(0.1)(x))) * real
+        x = nn.relu(Dense(self.width, name="window")(Dropout(TAGGER_DROPOUT)(x))) * real
         tags = Dense(self.keys + 1, name="key")(x)
         return tags, Dense(self.intentions or 1, name="intention")(x.max(axis=1))

@@ -6,6 +6,9 @@ from jaxdlg.errors import InputError
 from jaxdlg.torch.exported import Exported
 
 MODELS = {
+    "carryover": ("carryover.model", "Selector"),
+    "grounded": ("joined.grounded", "Answerer"),
+    "shop": ("joined.shop", "Assistant"),
     "unitranser": ("unitranser.model", "Responder"),
 }
 """A module of this package, and its class. A folder carries the source of its own model only."""

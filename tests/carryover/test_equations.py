@@ -1,12 +1,20 @@
 """The decoder, the prior, the contrastive loss and the figures, against their definitions."""
 
+import functools
+
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from jaxdlg.metrics import slots
-from jaxdlg.models.carryover import Carryover, Inputs
+from jaxdlg.models.carryover import Carryover
+from jaxdlg.models.carryover_inputs import Inputs, places
+from jaxdlg.models.carryover_lstm import LSTM
 from jaxdlg.models.carryover_prior import contrastive_loss, item_logits
 from jaxdlg.tasks.carryover.deciding import fit_scale, sigmoid
 
@@ -16,20 +24,28 @@ RNG = np.random.default_rng(0)
 def test_the_decision_is_joint_within_an_example_and_knows_no_order():
     inputs = Inputs(
         dialog=np.array([[3, 4, 0], [5, 6, 7]]),
-        intent=np.array([[2], [3]]),
+        intent=np.array([[2, 0], [3, 0]]),
         context=RNG.normal(size=(2, 3)),
         words=RNG.integers(0, 9, (6, 1, 2)),
         vectors=RNG.normal(size=(6, 4)),
         features=RNG.normal(size=(6, 2)),
         segments=np.array([0, 0, 0, 1, 1, 2]),
+        dialog_places=None,
+        bag_places=None,
     )
+
+    def placed(x):
+        return Inputs(*x[:7], places(6, x.dialog), places(16, x.words, x.intent))
+
+    def apply(params, inputs):
+        return compiled(params, placed(inputs))
+
     model = Carryover(9, 8, 24, from_zero=False)
-    params = jax.jit(model.init)(jax.random.key(0), inputs)
-    apply = jax.jit(model.apply)
+    params, compiled = jax.jit(model.init)(jax.random.key(0), placed(inputs)), jax.jit(model.apply)
     logits = np.asarray(apply(params, inputs))
 
     order = np.array([4, 2, 5, 0, 3, 1])
-    shuffled = Inputs(*inputs[:3], *(array[order] for array in inputs[3:]))
+    shuffled = Inputs(*inputs[:3], *(array[order] for array in inputs[3:7]), None, None)
     np.testing.assert_allclose(apply(params, shuffled), logits[order], atol=1e-5)
 
     def moved(**changes):
@@ -38,8 +54,43 @@ def test_the_decision_is_joint_within_an_example_and_knows_no_order():
     first, second = [True] * 3 + [False] * 2, [False] * 3 + [True] * 2
     assert moved(vectors=inputs.vectors + np.eye(6, 4)[:, :1]) == first
     assert moved(dialog=np.array([[3, 4, 0], [5, 6, 8]])) == second
-    assert moved(intent=np.array([[4], [3]])) == first
+    assert moved(intent=np.array([[4, 0], [3, 0]])) == first
     assert not any(moved(vectors=inputs.vectors + np.eye(6)[:, 5:]))
+
+
+@functools.cache
+def both_lstms():
+    """Loss and gradients over two packs: in lanes, and by Flax's cell on padded dialogs."""
+    lanes, cell = LSTM(5), nn.OptimizedLSTMCell(5)
+    x, aim = RNG.normal(size=(2, 5, 6, 3)), RNG.normal(size=(5, 5))
+    shapes = jax.eval_shape(cell.init, jax.random.key(0), (aim, aim), x[0, :, 0])
+    params = jax.tree.map(lambda leaf: RNG.normal(size=leaf.shape), shapes)
+
+    def packed(params, x, lengths, at):
+        return lanes.apply(params, x.reshape(-1, 3)[at], lengths, 6)
+
+    def padded(params, x, lengths, at):
+        states = nn.RNN(cell).apply({"params": {"cell": params["params"]}}, x)
+        return (states * (np.arange(6) == lengths[:, None] - 1)[..., None]).sum(1)
+
+    def measured(read):
+        def loss(params, *rest):
+            return (jax.vmap(read, (None, 0, 0, 0))(params, *rest) * aim).sum()
+
+        return functools.partial(jax.jit(jax.value_and_grad(loss, (0, 1))), params, x)
+
+    return measured(packed), measured(padded)
+
+
+@given(
+    arrays(int, (2, 5), elements=st.integers(0, 6), fill=st.nothing()), st.sampled_from([19, 30])
+)
+def test_the_lstm_in_lanes_is_the_padded_one(lengths, room):
+    lengths = lengths * (lengths.cumsum(1) <= room)
+    at = np.array([places(room, np.arange(6) < row[:, None]) for row in lengths])
+    ours, plain = (jax.tree.leaves(form(lengths, at)) for form in both_lstms())
+    for found, wanted in zip(ours, plain, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=2e-5)
 
 
 def test_the_prior_is_a_softmax_times_the_support():

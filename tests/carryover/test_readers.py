@@ -12,8 +12,8 @@ from jaxdlg.data.carryover import candidates, dstc2, screens, sgd, simmc2
 from jaxdlg.data.carryover.corpus import SlotMap
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item, Slot, Turn
-from jaxdlg.tasks.carryover import encoding
 from jaxdlg.tasks.carryover.lexicon import Lexicon
+from jaxdlg.tasks.carryover.network import make_encoder
 
 
 def cases_of(corpus, split):
@@ -84,7 +84,7 @@ def test_labels_reach_no_input():
     turn = Turn("user", "the red one", items=items, slots=(Slot("colour", "red"),))
     labelled = dataclasses.replace(turn, selected=("a",), carried=turn.slots)
     cases = [candidates.make_case("", [t, Turn("system"), t], SlotMap()) for t in (turn, labelled)]
-    encoder = encoding.Encoder(model, "float32")
+    encoder = make_encoder(model, "float32")
     bare, full = encoder.encode(cases, Lexicon(["red", "bag"]), encoder.look(cases), None)
     assert full.labels.tolist() == [True, True, False]
     for name in ("dialog", "intent", "words", "features"):

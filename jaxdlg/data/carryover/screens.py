@@ -4,123 +4,22 @@ import dataclasses
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
 
-import pydantic
 from etils import epath
 
-from jaxdlg.data import dialog_lines, fetch, files
+from jaxdlg.data import dialog_lines, files
 from jaxdlg.data.carryover.corpus import CarryCorpus, held_out
+from jaxdlg.data.carryover.screen_fields import Screen, as_dialog, item_name
 from jaxdlg.errors import InputError
-from jaxdlg.record import Dialog, Item, Slot, Speaker, Turn
+from jaxdlg.record import Dialog
 
-MAX_ITEMS = 10_000
-MAX_TURNS = 200
-MAX_SLOTS = 1000  # Over all turns.
 TUNING_SHARE = 0.2
-
-
-class _Fields(pydantic.BaseModel):
-    """Unknown fields are the caller's own, and are passed over."""
-
-    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-
-
-class _Item(_Fields):
-    id: str
-    title: str = ""
-    image: str = ""
-    images: tuple[str, ...] = ()
-    video: str = ""
-    type: str = ""
-    price: float | None = None
-    attributes: dict[str, str] = {}
-    features: tuple[float, ...] = ()
-
-    def record(self, folder: str) -> Item:
-        names = (name for name in (self.image, *self.images) if name)
-        images = tuple(name if fetch.is_url(name) else os.path.join(folder, name) for name in names)
-        video = os.path.join(folder, self.video) if self.video else None
-        fields = self.id, self.title, self.type, self.price, images, self.attributes
-        return Item(*fields, video=video, features=self.features)
-
-
-class _Slot(_Fields):
-    key: str
-    value: str
-    score: Annotated[float, pydantic.Field(ge=0, le=1)] = 1.0
-
-
-def _listed(slots: Any) -> Any:
-    return [{"key": k, "value": v} for k, v in slots.items()] if isinstance(slots, dict) else slots
-
-
-_Slots = Annotated[tuple[_Slot, ...], pydantic.BeforeValidator(_listed)]
-
-
-def _records(slots: Sequence[_Slot]) -> tuple[Slot, ...]:
-    return tuple(Slot(slot.key, slot.value, slot.score) for slot in slots)
-
-
-class _Said(_Fields):
-    slots: _Slots = ()
-    intentions: tuple[str, ...] = ()
-
-    def turn(self, speaker: Speaker, text: str, **more: Any) -> Turn:
-        return Turn(speaker, text, slots=_records(self.slots), intentions=self.intentions, **more)
-
-
-class _Earlier(_Said):
-    speaker: Literal["user", "system"] = "user"
-    text: str = ""
-    mentioned: tuple[str, ...] = ()
-
-
-def _texts_as_turns(turn: Any) -> Any:
-    return {"text": turn} if isinstance(turn, str) else turn
-
-
-class Screen(_Said):
-    """One line. `target` and `carried` are labels."""
-
-    utterance: str
-    items: Annotated[list[_Item], pydantic.Field(max_length=MAX_ITEMS)] = []
-    history: Annotated[
-        list[Annotated[_Earlier, pydantic.BeforeValidator(_texts_as_turns)]],
-        pydantic.Field(max_length=MAX_TURNS),
-    ] = []
-    wanted: Annotated[tuple[str, ...], pydantic.Field(max_length=20)] = ()
-    features: tuple[float, ...] = ()
-    target: str | tuple[str, ...] = ()
-    carried: _Slots = ()
 
 
 def parse(line: str, path: str, number: int, folder: str = "", labelled: bool = False) -> Dialog:
     """A line's dialog, whose last turn holds the utterance and the items."""
-    screen, place = dialog_lines.parse(Screen, line, path, number), f"{path}, line {number}"
-    if labelled and not screen.model_fields_set & {"target", "carried"}:
-        raise InputError(f"{place}: target is missing; write [] where no item is meant")
-    items = tuple(item.record(folder) for item in screen.items)
-    ids = Counter(item.id for item in items)
-    if len(ids) < len(items):
-        raise InputError(f"{place}: two items have the id {ids.most_common(1)[0][0]!r:.40}")
-    if sum(len(turn.slots) for turn in (*screen.history, screen)) > MAX_SLOTS:
-        raise InputError(f"{place}: more than {MAX_SLOTS:,} slots")
-    if any(len(item.features) not in (0, len(screen.features)) for item in items):
-        raise InputError(f"{place}: the items' features need features of the utterance as long")
-    last = screen.turn(
-        "user",
-        screen.utterance,
-        items=items,
-        wanted=screen.wanted,
-        features=screen.features,
-        selected=(screen.target,) if isinstance(screen.target, str) else screen.target,
-        carried=_records(screen.carried),
-    )
-    earlier = [
-        turn.turn(turn.speaker, turn.text, mentioned=turn.mentioned) for turn in screen.history
-    ]
-    return Dialog(place, (*earlier, last))
+    screen = dialog_lines.parse(Screen, line, path, number)
+    return as_dialog(screen, f"{path}, line {number}", folder, labelled)
 
 
 def read(folders: Sequence[epath.Path]) -> CarryCorpus:
@@ -146,18 +45,10 @@ def _read_file(folder: epath.Path, split: str) -> list[Dialog]:
         if not line.strip():
             continue
         dialog = parse(line, os.fspath(path), number, os.fspath(folder), labelled=True)
-        last = dialog.turns[-1]
-        if unknown := set(last.selected) - {item.id for item in last.items}:
-            raise InputError(f"{dialog.id}: the target {min(unknown)!r:.40} is not among the items")
         dialogs.append(dataclasses.replace(dialog, id=f"{source}/{split}-{number}"))
     if not dialogs:
         raise InputError(f"{path} has no screens")
     return dialogs
-
-
-def item_name(item: Item) -> str:
-    """The same wherever the item is shown or its folder lies. Ids may be a screen's own."""
-    return f"{item.id} {item.title} {os.path.basename(item.video or next(iter(item.images), ''))}"
 
 
 def _tuning(dialogs: Sequence[Dialog]) -> list[bool]:

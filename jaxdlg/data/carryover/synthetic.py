@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxdlg.backbones.dual import DualEncoder
+from jaxdlg.backbones.dual_base import DualBase
 from jaxdlg.data.carryover.corpus import CarryCorpus, SlotMap, held_out
 from jaxdlg.data.carryover.references import ORDINALS
 from jaxdlg.errors import InputError
@@ -43,7 +43,7 @@ Shelves = dict[tuple[str, str], dict[str, list[Item]]]  # By type and attribute,
 
 
 def simulate(
-    items: Sequence[Item], encoder: DualEncoder, dialogs: int, top_k: int, seed: int
+    items: Sequence[Item], encoder: DualBase, dialogs: int, top_k: int, seed: int
 ) -> CarryCorpus:
     """Makes `dialogs` for training, and a fifth as many for dev and test from other products."""
     pictured = [item for item in items if item.images and item.type]
@@ -90,7 +90,7 @@ def _retrieve(
     products: Sequence[Item],
     looks: dict[str, np.ndarray],
     nouns: dict[str, str],
-    encoder: DualEncoder,
+    encoder: DualBase,
     top_k: int,
 ) -> Shelves:
     """For each slot, such as "red bag", the `top_k` pictures with the highest inner product."""

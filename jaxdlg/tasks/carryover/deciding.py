@@ -1,15 +1,13 @@
 """From logits to calibrated probabilities, and from those to what is carried over."""
 
 import dataclasses
-import json
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxdlg.data.carryover.candidates import Case
-from jaxdlg.errors import InputError
+from jaxdlg.tasks.carryover.stored import Stored
 
-VERSION = 1
 _STIFFNESS = 5.0  # Holds a temperature near 1 where there is little to fit it on.
 
 
@@ -29,7 +27,7 @@ def fit_scale(logits: Float[np.ndarray, " n"], labels: Bool[np.ndarray, " n"]) -
 
 
 @dataclasses.dataclass(frozen=True)
-class Calibration:
+class Calibration(Stored):
     """Factors on the logits of slots and of items."""
 
     slots: float = 1.0
@@ -39,16 +37,6 @@ class Calibration:
         return sigmoid(
             logits * np.repeat([self.slots, self.items], [len(case.slots), len(case.items)])
         )
-
-    def dumps(self) -> bytes:
-        return json.dumps({"version": VERSION, **dataclasses.asdict(self)}).encode()
-
-    @classmethod
-    def loads(cls, data: bytes) -> "Calibration":
-        fields = json.loads(data)
-        if (version := fields.pop("version")) != VERSION:
-            raise InputError(f"the calibration has version {version}; this release reads {VERSION}")
-        return cls(**fields)
 
 
 def ranking(case: Case, chances: np.ndarray) -> list[int]:

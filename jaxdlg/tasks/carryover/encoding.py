@@ -1,14 +1,15 @@
 """From cases to arrays, the same for training and for `Selector`."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from ml_collections import ConfigDict
 
-from jaxdlg.backbones.dual import DualEncoder
-from jaxdlg.backbones.sentences import SentenceEncoder
+from jaxdlg.backbones.dual_base import DualBase
+from jaxdlg.backbones.sentences_base import SentencesBase
 from jaxdlg.data.carryover.candidates import Case, name
 from jaxdlg.data.carryover.corpus import SlotMap
 from jaxdlg.record import Turn
@@ -25,6 +26,7 @@ ITEM = slice(2, 2 + len(item_evidence.WEIGHTS))
 SLOT = slice(ITEM.stop, ITEM.stop + slot_evidence.SIZE)
 FEATURES = SLOT.stop + 3  # The last are cosines of sentence vectors.
 Vector = np.ndarray | None
+Dual = TypeVar("Dual", bound=DualBase)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -89,19 +91,23 @@ def tagger_tokens(text: str) -> list[str]:
     return ["".join(tokens(word)) for word in words(text)]
 
 
-class Encoder:
+class Encoder(Generic[Dual]):
     """Holds the frozen encoders that `config.model` names. They are opened when first needed."""
 
-    def __init__(self, model: ConfigDict, dtype: str) -> None:
-        self.model, self._dtype, self._plain = model, dtype, not model.evidence
-        self._dual: DualEncoder | None = None
-        name = model.sentence_encoder
-        self._sentences = SentenceEncoder(name, dtype) if name else None
+    def __init__(
+        self, model: Any, dual: Callable[[str], Dual], sentences: Callable[[str], SentencesBase]
+    ) -> None:
+        """`dual` and `sentences` open an encoder by its name, in the framework at hand."""
+        self.model, self._plain = model, not model.evidence
+        self._open_dual, self._open_sentences = dual, sentences
 
-    @property
-    def dual(self) -> DualEncoder:
-        self._dual = self._dual or DualEncoder(self.model.encoder, self._dtype)
-        return self._dual
+    @functools.cached_property
+    def dual(self) -> Dual:
+        return self._open_dual(self.model.encoder)
+
+    @functools.cached_property
+    def sentences(self) -> SentencesBase:
+        return self._open_sentences(self.model.sentence_encoder)
 
     def look(self, cases: Sequence[Case], keep: bool = True) -> Looks:
         """Embeds all that the cases show and say."""
@@ -134,14 +140,14 @@ class Encoder:
     ) -> list[Example]:
         """`looks` comes from `look`. Without `keep`, nothing that was said is cached."""
         vectors: dict[str, np.ndarray] = {}
-        if self._sentences and cases:
+        if self.model.sentence_encoder and cases:
             descriptions = lexicon.slot_map.descriptions
             said = {case.turns[-1].text for case in cases}
             keys = {k for case in cases for c in case.slots for k in (c.key, c.source.key)}
             written = {describe(key, descriptions) for key in keys}
             written |= {intent_text(case.turns[-1].intentions, descriptions) for case in cases}
             for texts, kept in ((sorted(written), True), (sorted(said), keep)):
-                vectors.update(zip(texts, self._sentences.texts(texts, kept), strict=True))
+                vectors.update(zip(texts, self.sentences.texts(texts, kept), strict=True))
         return [self._example(case, lexicon, looks, bank, vectors) for case in cases]
 
     def _bags(self, case: Case, evidence: SlotEvidence) -> Iterable[tuple[Sequence[str], ...]]:

@@ -2,15 +2,14 @@
 
 import dataclasses
 import functools
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from jaxdlg.data.carryover.corpus import SlotMap
 from jaxdlg.errors import InputError
+from jaxdlg.tasks.carryover.stored import Stored
 
-VERSION = 1
 UNKNOWN = 1  # 0 is padding.
 MAX_CHARACTERS = 1000
 _WORD = re.compile(r"[^\W_]+")
@@ -28,7 +27,7 @@ def tokens(text: str) -> tuple[str, ...]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Lexicon:
+class Lexicon(Stored):
     """Word ids, and the tagger's keys and intentions."""
 
     vocabulary: Sequence[str] = ()
@@ -57,16 +56,6 @@ class Lexicon:
     def check_width(self, place: str, length: int) -> None:
         if length and self.width and length != self.width:
             raise InputError(f"{place}: features of length {length}; the model's have {self.width}")
-
-    def dumps(self) -> bytes:
-        return json.dumps({"version": VERSION, **dataclasses.asdict(self)}).encode()
-
-    @classmethod
-    def loads(cls, data: bytes) -> "Lexicon":
-        fields = json.loads(data)
-        if (version := fields.pop("version")) != VERSION:
-            raise InputError(f"the lexicon has version {version}; this release reads {VERSION}")
-        return cls(**fields | {"slot_map": SlotMap(**fields["slot_map"])})
 
 
 def commonest(names: Iterable[str], most: int, least: int = 1) -> list[str]:

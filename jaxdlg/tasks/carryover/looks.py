@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from jaxdlg.backbones.dual import DualEncoder
+from jaxdlg.backbones.dual_base import DualBase
 from jaxdlg.data import fetch
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item, Turn
@@ -28,7 +28,7 @@ def metadata(item: Item) -> str:
 class Looks:
     """Embeds in bulk what `fetch` is told of, then hands it out singly."""
 
-    def __init__(self, encoder: DualEncoder | None, top: int = 0, crops: bool = False) -> None:
+    def __init__(self, encoder: DualBase | None, top: int = 0, crops: bool = False) -> None:
         self.encoder, self._top, self._crops = encoder, top, crops
         self.problems: dict[str, str] = {}  # By file.
         self._texts: dict[str, np.ndarray] = {}

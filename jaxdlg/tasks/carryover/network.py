@@ -1,42 +1,46 @@
 """Joins the prior, the decoder, the tagger and any unfrozen layers into one function of a pack."""
 
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
 
-from jaxdlg.errors import InputError
+from jaxdlg.backbones.dual import DualEncoder
+from jaxdlg.backbones.sentences import SentenceEncoder
 from jaxdlg.models import losses
-from jaxdlg.models.carryover import Carryover, Inputs
+from jaxdlg.models.carryover import Carryover
+from jaxdlg.models.carryover_inputs import Inputs
 from jaxdlg.models.carryover_prior import contrastive_loss, item_logits
 from jaxdlg.models.carryover_tagger import Tagger
 from jaxdlg.models.layers import DType, unit
 from jaxdlg.tasks.base import Loss, Pack, Params
+from jaxdlg.tasks.carryover import settings
 from jaxdlg.tasks.carryover.encoding import IS_ITEM, ITEM, SLOT, Encoder
-from jaxdlg.tasks.carryover.item_evidence import PAPER_FEATURES, SCALE, WEIGHTS
+from jaxdlg.tasks.carryover.item_evidence import SCALE
 from jaxdlg.tasks.carryover.lexicon import Lexicon
+from jaxdlg.tasks.carryover.settings import RULE_LOGIT, enlarged
 
-RULE_LOGIT = 2.0
-UNTRAINED = {"prior": {"weights": np.array(list(WEIGHTS.values()), np.float32)}}
+UNTRAINED = {"prior": {"weights": settings.PRIOR_WEIGHTS}}
+
+
+def make_encoder(model: ConfigDict, dtype: str) -> Encoder[DualEncoder]:
+    """The frozen encoders of `config.model`, in JAX."""
+    return Encoder(model, partial(DualEncoder, dtype=dtype), partial(SentenceEncoder, dtype=dtype))
 
 
 class Network:
     """With `UNTRAINED` as its parameters it is the prior alone."""
 
-    def __init__(self, encoder: Encoder, lexicon: Lexicon, dtype: DType) -> None:
+    def __init__(self, encoder: Encoder[DualEncoder], lexicon: Lexicon, dtype: DType) -> None:
         self._encoder, self._model, self._lexicon = encoder, encoder.model, lexicon
         model = self._model
-        if model.heads < 1 or model.width < 1 or model.width % model.heads:
-            raise InputError(f"model.width ({model.width}) must be a multiple of model.heads")
         sizes = model.embedding, model.width, model.heads, model.layers
         self._carryover = Carryover(lexicon.size, *sizes, model.dropout, dtype, model.evidence)
         self.tagger = Tagger(lexicon.size, len(lexicon.keys), len(lexicon.intentions))
-        self._similar = np.zeros(ITEM.stop - ITEM.start, np.float32)
-        self._similar[: len(WEIGHTS) if model.evidence else PAPER_FEATURES] = 1
-        if not model.similarity:
-            self._similar[: list(WEIGHTS).index("shared_words")] = 0
+        self._seen = settings.seen_features(model)
 
     def init(self, key: PRNGKeyArray, pack: Pack) -> Params:
         params: dict[str, Any] = dict(UNTRAINED) if self._model.evidence else {}
@@ -56,8 +60,9 @@ class Network:
     def logits(self, params: Params, pack: Pack) -> Float[Array, " candidates"]:
         return self._logits(params, self._tuned(params, pack), {})
 
-    def losses(self, params: Params, pack: Pack, key: PRNGKeyArray) -> dict[str, Loss]:
-        pack, rngs = self._tuned(params, pack), {"dropout": key}
+    def losses(self, params: Params, pack: Pack, key: PRNGKeyArray | None) -> dict[str, Loss]:
+        """Without a `key` there is no dropout."""
+        pack, rngs = self._tuned(params, pack), {} if key is None else {"dropout": key}
         logits, real = self._logits(params, pack, rngs), pack["segments"] < len(pack["dialog"])
         found = {"carryover": losses.binary_cross_entropy(logits, pack["labels"], real)}
         if "tagger" in params:
@@ -82,8 +87,8 @@ class Network:
 
     def inputs(self, params: Params, pack: Pack) -> tuple[Array, Inputs]:
         """The prior's logits, and what the switches let the model see."""
-        model, features, segments = self._model, jnp.asarray(pack["features"]), pack["segments"]
-        features = features.at[:, ITEM].multiply(self._similar)
+        model, segments = self._model, pack["segments"]
+        features = jnp.asarray(pack["features"]) * self._seen
         prior = jnp.zeros(len(segments))
         if model.evidence:
             is_item = features[:, IS_ITEM] > 0
@@ -96,15 +101,16 @@ class Network:
         features = jnp.column_stack([features, jnp.tanh(jax.lax.stop_gradient(prior) / 4)])
         vectors, context = [jnp.zeros((len(segments), 0))], [jnp.zeros((len(pack["dialog"]), 0))]
         if model.picture:
-            vectors.append(_enlarged(pack["pictures"]))
+            vectors.append(enlarged(pack["pictures"]))
         if model.utterance:
-            context.append(_enlarged(pack["utterance"]))
+            context.append(enlarged(pack["utterance"]))
         if "sentences" in pack:
-            target, source = jnp.unstack(_enlarged(pack["meanings"]), axis=1)
+            target, source = jnp.unstack(enlarged(pack["meanings"]), axis=1)
             vectors += [target, source, target * source]
-            context += jnp.unstack(_enlarged(pack["sentences"]), axis=1)
+            context += jnp.unstack(enlarged(pack["sentences"]), axis=1)
         joined = jnp.hstack(context), pack["words"], jnp.hstack(vectors)
-        return prior, Inputs(pack["dialog"], pack["intent"], *joined, features, segments)
+        places = pack["dialog_places"], pack["bag_places"]
+        return prior, Inputs(pack["dialog"], pack["intent"], *joined, features, segments, *places)
 
     def _tuned(self, params: Params, pack: Pack) -> Pack:
         """Moves the embeddings and their cosine as far as the unfrozen layers have moved."""
@@ -123,8 +129,3 @@ class Network:
         )
         features = jnp.asarray(pack["features"]).at[:, ITEM.start].add(SCALE * (new - old))
         return pack | {"utterance": utterance, "pictures": pictures, "features": features}
-
-
-def _enlarged(x: Array) -> Array:
-    """Gives a vector of length one entries of about the size of the other inputs'."""
-    return x * x.shape[-1] ** 0.5 / 2

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxdlg.data.carryover import candidates
 from jaxdlg.data.carryover.candidates import Case
-from jaxdlg.data.carryover.screens import item_name
+from jaxdlg.data.carryover.screen_fields import item_name
 from jaxdlg.metrics import slots as figures
 from jaxdlg.tasks.carryover.deciding import ranking
 

@@ -16,20 +16,20 @@ from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from jaxdlg.data.carryover import candidates
-from jaxdlg.data.carryover.screens import item_name
+from jaxdlg.data.carryover.screen_fields import item_name
 from jaxdlg.errors import InputError
 from jaxdlg.metrics import slots as figures
 from jaxdlg.models.layers import DType
 from jaxdlg.reports import screens
 from jaxdlg.tasks.base import Evaluation, Pack, Params, Runner
-from jaxdlg.tasks.carryover import deciding, encoding, item_evidence, scoring, sources
+from jaxdlg.tasks.carryover import deciding, encoding, item_evidence, scoring, settings, sources
 from jaxdlg.tasks.carryover.deciding import Calibration
 from jaxdlg.tasks.carryover.examples import Examples
 from jaxdlg.tasks.carryover.lexicon import Lexicon, commonest
-from jaxdlg.tasks.carryover.network import Network
+from jaxdlg.tasks.carryover.network import Network, make_encoder
 from jaxdlg.tasks.carryover.scoring import Outcome
+from jaxdlg.tasks.carryover.selecting import BANK, CALIBRATION, LEXICON
 
-LEXICON, BANK, CALIBRATION = "lexicon.json", "phrases.safetensors", "calibration.json"
 BANK_SIZE = 1024
 MOST_COUNTED = 4000  # Cases that the vocabulary is drawn from.
 _log = logging.getLogger(__name__)
@@ -51,13 +51,13 @@ class CarryoverTask:
     best_metric = "log_likelihood"
 
     @_without_collection()
-    def __init__(self, config: ConfigDict, dtype: DType) -> None:
+    def __init__(
+        self, config: ConfigDict, dtype: DType, encoder: encoding.Encoder | None = None
+    ) -> None:
+        """`encoder` stands in for the one that the config names."""
         model, self._config = config.model, config
-        if model.contrastive and not model.unfrozen:
-            raise InputError(
-                "model.contrastive trains the encoders: set model.unfrozen to 1 or more"
-            )
-        self._encoder = encoding.Encoder(model, config.train.dtype)
+        settings.check(model)
+        self._encoder = encoder or make_encoder(model, config.train.dtype)
         self._data = data = sources.load(config, self._encoder)
         cases = [case for split in data.splits.values() for case in split]
         self._looks = self._encoder.look(cases)
@@ -83,8 +83,7 @@ class CarryoverTask:
             LEXICON: self._lexicon.dumps(),
             BANK: safetensors.numpy.save({"phrases": self._bank}, {"version": "1"}),
         }
-        self.loss_weights = {"carryover": 1.0, "tags": 1.0, "intentions": 1.0}
-        self.loss_weights["contrastive"] = model.contrastive
+        self.loss_weights = settings.loss_weights(model)
         tuning = config.train.unfrozen_rate / (config.train.learning_rate or 1)
         self.rate_scales = {"prior": config.train.prior_rate_scale, "tagger": 3.0}
         self.rate_scales |= {"text": tuning, "picture": tuning}
@@ -181,7 +180,7 @@ class CarryoverTask:
     def _outcomes(
         self, examples: Sequence[encoding.Example], logits: Sequence[np.ndarray]
     ) -> list[Outcome]:
-        settings = self._config.eval
+        limits = self._config.eval.threshold, self._config.eval.best_guess
         cases = [example.case for example in examples]
         self._looks.fetch(
             (), (c.turns[-1].text for c in cases if c.items and not c.turns[-1].features)
@@ -190,7 +189,7 @@ class CarryoverTask:
         for example, row in zip(examples, logits, strict=True):
             case = example.case
             chances = self._calibration.chances(case, row)
-            decided = deciding.decide(case, chances, settings.threshold, settings.best_guess)
+            decided = deciding.decide(case, chances, *limits)
             rule = [*candidates.latest(case.slots), *item_evidence.rule(case, self._looks)]
             outcomes.append(Outcome(case, example.labels, chances, decided, np.array(rule, bool)))
         return outcomes

@@ -1,0 +1,1 @@
+"""Multimodal context carryover in PyTorch."""
