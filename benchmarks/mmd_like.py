@@ -45,22 +45,23 @@ def config() -> ConfigDict:
     return paper
 
 
-def _words(rng: np.random.Generator, count: float | np.integer) -> str:
-    words, edges = _lexicon()
-    return " ".join(words[edges.searchsorted(rng.random(max(1, round(float(count)))))])
+def words(rng: np.random.Generator, count: float | np.integer) -> str:
+    """A text of about `count` words."""
+    known, edges = _lexicon()
+    return " ".join(known[edges.searchsorted(rng.random(max(1, round(float(count)))))])
 
 
-def products(count: int = PRODUCTS) -> list[Item]:
+def products(count: int = PRODUCTS, seed: int = 0) -> list[Item]:
     """Products with six attributes and a price."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     return [
         Item(
             str(n),
-            _words(rng, 6),
+            words(rng, 6),
             f"type{n % 50}",
             float(n % 90 + 10),
             (f"{n}.jpg",),
-            {key: _words(rng, 1 + rng.integers(2)) for key in _ATTRIBUTES},
+            {key: words(rng, 1 + rng.integers(2)) for key in _ATTRIBUTES},
         )
         for n in range(count)
     ]
@@ -73,11 +74,11 @@ def dialogs(first: int, count: int) -> Iterator[Dialog]:
         rng, turns = np.random.default_rng(number), []
         for _ in range(20):
             label = (names[rng.integers(len(names))],)
-            turns.append(Turn("user", _words(rng, rng.gamma(4, 3)), intentions=label))
+            turns.append(Turn("user", words(rng, rng.gamma(4, 3)), intentions=label))
             length = rng.integers(1, 4) if rng.random() < 0.2 else 3.5 + rng.gamma(2, 6.75)
             pictures = [f"{n}.jpg" for n in rng.integers(PRODUCTS, size=8 * (rng.random() < 0.4))]
             shown, wrong = tuple(pictures[:4]), tuple(pictures[4:])
-            turns.append(Turn("system", _words(rng, length), shown, negatives=wrong))
+            turns.append(Turn("system", words(rng, length), shown, negatives=wrong))
         yield Dialog(str(number), tuple(turns))
 
 

@@ -17,6 +17,7 @@ _LEAST = {
     "train.batch_size": 1,
     "train.pack_size": 1,
     "train.accumulate": 1,
+    "train.input_workers": -1,
     "train.learning_rate": 0,
     "train.warmup_steps": 0,
     "train.weight_decay": 0,
@@ -48,6 +49,7 @@ def base_config(task: str) -> ConfigDict:
             "pack_size": 8,  # Examples that share a row of the batch.
             "accumulate": 1,  # Parts that a device takes its packs in, to save memory.
             "remat": False,  # Computes activations again in the backward pass, to save memory.
+            "input_workers": -1,  # Processes that lay out batches; -1 suits the device.
             "dtype": "auto",
             "learning_rate": 1e-3,
             "schedule": "cosine",  # Or "constant".

@@ -1,9 +1,7 @@
-"""What depends on the hardware at hand: precision, memory, and compiled code that is kept."""
+"""What depends on the hardware at hand: precision, and compiled code that is kept."""
 
 import contextlib
-import ctypes
 import hashlib
-import platform
 import re
 from pathlib import Path
 
@@ -37,18 +35,6 @@ def resolve_dtype(name: str = "auto") -> jnp.dtype:
     if name not in ("float32", "bfloat16"):
         raise errors.InputError(f"dtype is {name!r}, but must be auto, float32 or bfloat16")
     return jnp.dtype(name)
-
-
-def keep_memory() -> None:
-    """Has glibc keep freed memory for the next step. Call it before JAX starts its threads.
-
-    XLA's CPU backend allocates a step's scratch space anew each time, and by default every page
-    of that is then faulted in again, which takes a third of a large step.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
-        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def keep_compilations() -> None:

@@ -3,8 +3,10 @@
 NAMES: tuple[str, ...] = (
     # Modules of this package, in the table's order.
     "train",
+    "carryover",
     "generate",
     "resnet",
     "siglip",
     "search",
+    "prepare",
 )

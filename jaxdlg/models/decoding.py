@@ -15,6 +15,8 @@ from jaxdlg.models.inputs import CLS, EOS, PAD
 from jaxdlg.models.layers import MASKED, Clock, best_index
 from jaxdlg.models.search import Search
 
+_BLOCK = 64
+
 
 class Fed(NamedTuple):
     """A step's input, with a row for each hypothesis. At place 0 a row's cache is stale."""
@@ -69,14 +71,23 @@ def _best_beams(lanes: _Lanes, cache: Any, logits: Array) -> tuple[_Lanes, Any, 
 
 
 def _drawn(logits: Array, ids: Array, place: Array, search: Search) -> Array:
-    """One draw a word, where `jax.random.categorical` takes one for each candidate."""
+    """Draws a block of words, then a word in it. `random.categorical` takes a number for each."""
 
     def uniform(one: Array, place: Array) -> Array:
         key = jax.random.fold_in(jax.random.fold_in(jax.random.key(search.seed), one), place)
-        return jax.random.uniform(key, (search.width, 1))
+        return jax.random.uniform(key, (2, search.width, 1))
 
-    sums = jax.nn.softmax(logits / search.temperature).cumsum(-1)
-    return best_index(sums > jax.vmap(uniform)(ids, place) * sums[..., -1:])
+    def draw(weights: Array, share: Array) -> Array:
+        sums = weights.cumsum(-1)
+        return (sums > share * sums[..., -1:]).argmax(-1)
+
+    shares = jax.vmap(uniform, out_axes=1)(ids, place)
+    weights = jnp.exp((logits - logits.max(-1, keepdims=True)) / search.temperature)
+    weights = jnp.pad(weights, ((0, 0), (0, 0), (0, -weights.shape[-1] % _BLOCK)))
+    blocks = weights.reshape(*weights.shape[:2], -1, _BLOCK)
+    block = draw(blocks.sum(-1), shares[0])
+    within = jnp.take_along_axis(blocks, block[..., None, None], axis=-2)[..., 0, :]
+    return block * _BLOCK + draw(within, shares[1])
 
 
 def _finished(lanes: _Lanes, search: Search) -> Int[Array, "lanes kept length"]:
@@ -113,7 +124,7 @@ def decode(
         logits, cache = step(
             cache, Fed(jnp.where(at == 0, CLS, last).ravel(), reply.repeat(width), clock)
         )
-        logits = jnp.where(jnp.arange(logits.shape[-1]) < EOS, MASKED, logits)
+        logits = jax.lax.dynamic_update_slice(logits, jnp.full((len(logits), EOS), MASKED), (0, 0))
         logits = logits.reshape(size, width, -1)
         if search.method == "beam":
             lanes, cache, chosen = _best_beams(lanes, cache, logits)

@@ -83,10 +83,19 @@ def same_segment(segments: Int[Array, " length"]) -> Bool[Array, "length length"
 
 
 def best_index(scores: Float[Array, "*batch choices"]) -> Int[Array, " *batch"]:
-    """`argmax` as two plain reductions, which on a CPU are ten times as fast over a vocabulary."""
-    scores, last = scores.astype(jnp.float32), scores.shape[-1] - 1
-    places = jnp.where(scores == scores.max(-1, keepdims=True), jnp.arange(last + 1.0), last)
-    return places.min(-1).astype(jnp.int32)
+    """`argmax` from plain reductions over blocks, which on a CPU is many times as fast."""
+
+    def first_best(x: Array) -> Array:
+        last = x.shape[-1] - 1
+        places = jnp.where(x == x.max(-1, keepdims=True), jnp.arange(last + 1.0), last)
+        return places.min(-1).astype(jnp.int32)
+
+    size = scores.shape[-1]
+    count = next(n for n in range(math.isqrt(size), 0, -1) if size % n == 0)
+    blocks = scores.astype(jnp.float32).reshape(*scores.shape[:-1], count, -1)
+    block = first_best(blocks.max(-1))
+    within = jnp.take_along_axis(blocks, block[..., None, None], axis=-2)[..., 0, :]
+    return block * (size // count) + first_best(within)
 
 
 def _by_head(x: Float[Array, "*batch places width"], heads: int) -> Array:
@@ -96,7 +105,7 @@ def _by_head(x: Float[Array, "*batch places width"], heads: int) -> Array:
 def _attend(queries: Array, keys: Array, values: Array, allowed: Array | None) -> Array:
     """`attend`, for keys and values that are laid out by head."""
     scale = 1 / math.sqrt(keys.shape[-1])
-    scores = _by_head(queries * scale, keys.shape[-3]) @ keys.swapaxes(-1, -2)
+    scores = jnp.einsum("...qd,...kd->...qk", _by_head(queries * scale, keys.shape[-3]), keys)
     if allowed is not None:
         scores = jnp.where(allowed[..., None, :, :], scores, MASKED)
     return (nn.softmax(scores) @ values).swapaxes(-2, -3).reshape(queries.shape)

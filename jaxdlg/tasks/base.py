@@ -22,7 +22,10 @@ Loss = tuple[Float[Array, ""], Float[Array, ""]]  # (sum, weight)
 
 
 class Examples(Protocol):
-    """A split that can be cut into packs."""
+    """A split that can be cut into packs.
+
+    One that is cheap to send to another process says `portable = True`, and may be packed there.
+    """
 
     @property
     def costs(self) -> Mapping[str, Int[np.ndarray, " examples"]]:

@@ -1,8 +1,9 @@
 """From a step's number to its batch. Each host lays out only the packs of its own devices."""
 
 import collections
+import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ from jaxdlg.errors import InputError
 from jaxdlg.tasks.base import Examples, Pack
 from jaxdlg.tasks.draw import Draw
 from jaxdlg.training import mesh as meshes
-from jaxdlg.training import packing
+from jaxdlg.training import packers, packing
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
@@ -28,23 +29,21 @@ def pad_packs(ids: Int[np.ndarray, "packs slots"], multiple: int) -> Int[np.ndar
 
 
 def assemble(
-    examples: Examples,
+    lay_out: Callable[..., Pack],
     ids: Int[np.ndarray, "packs slots"],
     capacity: Mapping[str, int],
     draw: Draw | None,
     mesh: Mesh,
 ) -> Pack:
-    """Stacks packs into global arrays, sharded on their first axis."""
+    """Global arrays, sharded on their first axis. `lay_out` is a bound `packers.stacked`."""
     sharding = meshes.by_row(mesh)
     shares = sharding.addressable_devices_indices_map((len(ids),)).values()
     rows = sorted(row for share in shares if share for row in range(len(ids))[share[0]])
-    packs = [examples.pack(ids[row], capacity, draw) for row in rows]
 
-    def stack(*leaves: np.ndarray) -> jax.Array:
-        shape = (len(ids), *np.shape(leaves[0]))
-        return jax.make_array_from_process_local_data(sharding, np.stack(leaves), shape)
+    def spread(local: np.ndarray) -> jax.Array:
+        return jax.make_array_from_process_local_data(sharding, local, (len(ids), *local.shape[1:]))
 
-    return jax.tree.map(stack, *packs)
+    return jax.tree.map(spread, lay_out(ids[rows], capacity, draw))
 
 
 class Batches:
@@ -59,7 +58,8 @@ class Batches:
         )
         self._examples, self._mesh = examples, mesh
         self._multiple = mesh.size * train.accumulate
-        self._epoch = functools.lru_cache(maxsize=1)(self.plan.epoch)
+        self._processes = packers.count(train.input_workers, examples)
+        self._epoch = functools.lru_cache(maxsize=2)(self.plan.epoch)
 
     def ids(self, step: int) -> Int[np.ndarray, "packs slots"]:
         epoch, place = divmod(step - 1, self.plan.steps_per_epoch)
@@ -73,20 +73,29 @@ class Batches:
         """One pack on the host, to initialise parameters with."""
         return self._examples.pack(self.ids(1)[0], self.plan.capacity, self.draw(1))
 
-    def __call__(self, step: int) -> Pack:
+    def __call__(self, step: int, lay_out: Callable[..., Pack] | None = None) -> Pack:
         ids = pad_packs(self.ids(step), self._multiple)
-        return assemble(self._examples, ids, self.plan.capacity, self.draw(step), self._mesh)
+        lay_out = lay_out or functools.partial(packers.stacked, self._examples)
+        return assemble(lay_out, ids, self.plan.capacity, self.draw(step), self._mesh)
+
+    def stream(self, steps: Iterable[int]) -> Generator[Pack, None, None]:
+        """The batches of `steps`, made ahead of time."""
+        if not self._processes:
+            yield from prefetch(self, steps)
+            return
+        with contextlib.closing(packers.Packers(self._examples, self._processes)) as pool:
+            yield from prefetch(lambda step: self(step, pool), steps, self._processes)
 
 
 def prefetch(
-    function: Callable[[Argument], Result], arguments: Iterable[Argument], ahead: int = 2
+    function: Callable[[Argument], Result], arguments: Iterable[Argument], threads: int = 1
 ) -> Iterator[Result]:
-    """`map`, in a thread that keeps a few results ready."""
-    with ThreadPoolExecutor(1, "prefetch") as thread:
+    """`map`, in threads that keep a few results ready."""
+    with ThreadPoolExecutor(threads, "prefetch") as pool:
         pending: collections.deque[Future[Result]] = collections.deque()
         for argument in arguments:
-            pending.append(thread.submit(function, argument))
-            if len(pending) > ahead:
+            pending.append(pool.submit(function, argument))
+            if len(pending) > threads + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

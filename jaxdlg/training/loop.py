@@ -17,7 +17,7 @@ from jaxdlg.tasks.base import Runner, Task
 from jaxdlg.training import Stopped, history, hosts
 from jaxdlg.training import mesh as meshes
 from jaxdlg.training import workdir as workdirs
-from jaxdlg.training.batches import Batches, prefetch
+from jaxdlg.training.batches import Batches
 from jaxdlg.training.checkpoints import Checkpoints
 from jaxdlg.training.step import Figures, Step, first_state, learning_rate
 
@@ -102,8 +102,8 @@ class Loop:
             return False
         self._bar = hosts.progress(desc="training", initial=self._step, total=self._train.steps)
         waiting: Figures | None = None
-        with self._bar:
-            for step, batch in zip(numbers, prefetch(self._batches, numbers), strict=True):
+        with self._bar, contextlib.closing(self._batches.stream(numbers)) as batches:
+            for step, batch in zip(numbers, batches, strict=True):
                 self._state, figures = self._take_step(self._state, batch, step, bool(caught))
                 stop = waiting is not None and self._record(waiting)
                 waiting = figures

@@ -1,19 +1,37 @@
 """Runs a task's predictions and searches over the mesh."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
+from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
 from jaxdlg.tasks.base import Examples, Pack, Params
-from jaxdlg.training import batches, hosts, packing
+from jaxdlg.training import batches, hosts, packers, packing
 from jaxdlg.training import mesh as meshes
 from jaxdlg.training.search import Index
+
+
+def _over_packs(function: Callable[[Params, Pack], Any], mesh: Mesh) -> Callable[..., Any]:
+    """`function` for a batch, each device running its own packs."""
+
+    def on_device(params: Params, packs: Pack) -> Any:
+        if len(jax.tree.leaves(packs)[0]) > 1:
+            return jax.vmap(function, (None, 0))(params, packs)
+        # Under `vmap`, a decoder's cache would be copied at every step.
+        result = function(params, jax.tree.map(lambda x: x[0], packs))
+        return jax.tree.map(lambda x: x[None], result)
+
+    rows = PartitionSpec(meshes.AXIS)
+    mapped = jax.shard_map(
+        on_device, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False
+    )
+    return jax.jit(mapped, out_shardings=meshes.replicated(mesh))
 
 
 class MeshRunner:
@@ -43,16 +61,16 @@ class MeshRunner:
     ) -> Any:
         size, mesh = pack_size or self._pack_size, self._mesh
         if function not in self._functions:
-            mapped = jax.vmap(function, (None, 0))
-            self._functions[function] = jax.jit(mapped, out_shardings=meshes.replicated(mesh))
+            self._functions[function] = _over_packs(function, mesh)
         plan = self._plan(examples, size)
         packs = plan.assignments[0, :, 0]
         a_device = math.ceil(min(len(packs), self._batch_size / size) / mesh.size)
         group = a_device * mesh.size
         groups = batches.pad_packs(packs, group).reshape(-1, group, packs.shape[1])
         params = meshes.replicate(params, mesh)
+        lay_out = functools.partial(packers.stacked, examples)
         inputs = batches.prefetch(
-            lambda ids: batches.assemble(examples, ids, plan.capacity, None, mesh), groups
+            lambda ids: batches.assemble(lay_out, ids, plan.capacity, None, mesh), groups
         )
         results = None
         progress = hosts.progress(groups, desc="predicting", delay=5, leave=False)

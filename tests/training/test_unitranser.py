@@ -9,7 +9,10 @@ from tests.unitranser import tiny
 
 FSDP = "--config.mesh.shard_params"
 TOPOLOGIES = {
-    "2 hosts of 2, sharded": ((FSDP,), {"devices": 2, "command": (ROOT / "launch/local.sh", 2)}),
+    "2 hosts of 2, sharded, with input workers": (
+        (FSDP, "--config.train.input_workers=1"),
+        {"devices": 2, "command": (ROOT / "launch/local.sh", 2)},
+    ),
     "4 devices": ((), {"devices": 4}),
     "4 sharded": ((FSDP,), {"devices": 4}),
     "accumulated, remat": (("--config.train.accumulate=2", "--config.train.remat"), {}),

@@ -1,0 +1,1 @@
+"""UniTranSeR's contenders in the works `train` and `generate`."""
