@@ -34,7 +34,7 @@ def get_config(variant: str = "") -> ConfigDict:
         dropout=0.1,
         loss_weights={"intention": 0.1, "carryover": 0.2, "plan": 0.2, "text": 1.0},
     )
-    config.eval.update(method="sample", samples=32, temperature=0.8, beams=4)
+    config.eval.update(method="sample", samples=32, temperature=1.0, cutoff=0.1, beams=4)
     config.train.update(steps=1600, batch_size=32, pack_size=4, learning_rate=2e-3)
     config.train.update(warmup_steps=100, checkpoint_every=200, weight_decay=0.05)
     return config.lock()

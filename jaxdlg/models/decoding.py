@@ -83,6 +83,7 @@ def _drawn(logits: Array, ids: Array, place: Array, search: Search) -> Array:
 
     shares = jax.vmap(uniform, out_axes=1)(ids, place)
     weights = jnp.exp((logits - logits.max(-1, keepdims=True)) / search.temperature)
+    weights = jnp.where(weights >= search.cutoff, weights, 0)
     weights = jnp.pad(weights, ((0, 0), (0, 0), (0, -weights.shape[-1] % _BLOCK)))
     blocks = weights.reshape(*weights.shape[:2], -1, _BLOCK)
     block = draw(blocks.sum(-1), shares[0])

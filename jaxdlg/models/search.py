@@ -15,6 +15,7 @@ class Search:
     temperature: float = 1.0
     seed: int = 0
     samples: int = 1  # Replies that `sample` draws for each example.
+    cutoff: float = 0.0  # `sample` leaves out words less likely than this share of the best.
     rows: int = 128  # Hypotheses that JAX works on at once. It changes no result.
 
     def __post_init__(self) -> None:
@@ -22,6 +23,8 @@ class Search:
             raise InputError(f"eval.method is {self.method!r}; use greedy, beam or sample")
         if min(self.beams, self.samples) < 1 or self.temperature <= 0:
             raise InputError("eval.beams, eval.samples and eval.temperature must be positive")
+        if not 0 <= self.cutoff <= 1:
+            raise InputError(f"eval.cutoff is {self.cutoff}, but must be from 0 to 1")
 
     @property
     def width(self) -> int:

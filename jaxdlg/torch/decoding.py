@@ -65,7 +65,8 @@ def decode(
             done, cache = _select((done, cache), parents)
             chosen = best.flatten() % logits.shape[-1]
         elif search.method == "sample":
-            below = (logits.float() / search.temperature).softmax(-1).cumsum(-1)
+            weights = ((logits.float() - logits.amax(-1, True)) / search.temperature).exp()
+            below = (weights * (weights >= search.cutoff)).cumsum(-1)
             chosen = (below < (1 - draws[rows, place, None]) * below[:, -1:]).sum(-1)
         else:
             chosen = logits.argmax(-1)

@@ -1,49 +1,17 @@
 """The joined model on dialogs with facts."""
 
 import dataclasses
-import json
-import random
 
 import jax
 import numpy as np
-import pytest
 
-from jaxdlg import training
-from jaxdlg.config import load
 from jaxdlg.record import Turn
 from jaxdlg.tasks.grounded import build
 from jaxdlg.tasks.grounded.examples import example
 
 
-def dialog(name, rng):
-    """The phone number is new each time, so it can only be copied."""
-    places = rng.sample(["cafe", "bank", "museum", "garage"], 2)
-    phones = {place: str(rng.randrange(10**5, 10**6)) for place in places}
-    asked = rng.choice(places)
-    turns = [
-        {"speaker": "user", "text": f"call the {asked}"},
-        {"speaker": "system", "text": f"calling {phones[asked]}", "entities": [phones[asked]]},
-    ]
-    facts = [{"head": place, "relation": "phone", "tail": phones[place]} for place in places]
-    return json.dumps({"id": name, "turns": turns, "facts": facts})
-
-
-@pytest.fixture(scope="module")
-def config(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("dialogs"), random.Random(0)
-    for split, count in (("train", 200), ("dev", 8), ("test", 21)):
-        lines = [dialog(f"{split}{number}", rng) for number in range(count)]
-        (folder / f"{split}.jsonl").write_text("\n".join(lines))
-    config = load("dialogs")
-    config.data.update(dir=str(folder), max_words=6)
-    config.model.update(encoder_layers=1, width=32, decoder_layers=1, hops=1, dropout=0.0)
-    config.train.update(steps=60, batch_size=8, warmup_steps=5, learning_rate=5e-3, dtype="float32")
-    config.eval.update(method="beam", beams=2)
-    return config
-
-
-def test_it_learns_to_copy_values_that_it_never_saw(config, tmp_path):
-    test = training.run(config, tmp_path, "train")["test"]
+def test_it_learns_to_copy_values_that_it_never_saw(grounded):
+    test = grounded[1]
     assert test["examples"] == 21
     assert test["entity_f1"] > 90
     assert test["entity_f1_rule"] < 10

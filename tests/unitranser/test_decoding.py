@@ -49,6 +49,14 @@ def test_samples_follow_the_model_and_their_own_id():
     assert run(list(range(20)), method="sample", seed=1) != many[:20]
 
 
+def test_the_cutoff_leaves_out_unlikely_words():
+    def firsts(cutoff):
+        return {reply[0] for reply in run(list(range(50)), method="sample", cutoff=cutoff)}
+
+    assert firsts(0.6) == {A, B}
+    assert firsts(0.7) == {A}
+
+
 @pytest.mark.parametrize("method", ["greedy", "beam", "sample"])
 def test_the_number_of_lanes_changes_no_reply(method):
     ids = [4, -1, 2, 9, -1, 5, 6, 1]

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from jaxdlg.models.inputs import EOS
 
-_VALUES = 2.0  # What agreeing on the values counts, beside agreeing on the words.
+
 _ORDERS = (1, 2, 3, 4)
 
 
@@ -38,4 +38,4 @@ def consensus(replies: Int[np.ndarray, "samples length"], vocab_size: int) -> np
         for n in _ORDERS
     ]
     values = agreement([{token for token in text if token >= vocab_size} for text in texts])
-    return replies[np.argmax(np.mean(grams, axis=0) + _VALUES * values)]
+    return replies[np.argmax(np.mean(grams, axis=0) + values)]
