@@ -72,7 +72,7 @@ def resized(workdir: Path, count: int) -> Iterator[Path]:
         for path in workdir.resolve().iterdir():
             if path.name != "catalog":
                 Path(scratch, path.name).symlink_to(path)
-        write_features(items, looks, Path(scratch, "catalog"), shop.encoder)
+        write_features(items, looks, Path(scratch, "catalog"))
         del items, looks
         yield Path(scratch)
 

@@ -24,13 +24,16 @@ from jaxdlg.training import workdir as workdirs
 class Assistant(Clerk):
     """Answers shoppers from a workdir of `jaxdlg shop`. One thread at a time may call it."""
 
-    def __init__(self, workdir: epath.PathLike) -> None:
-        if workdirs.load_config(workdir).task != "shop":
+    def __init__(self, workdir: epath.PathLike, dtype: str = "auto") -> None:
+        """`dtype` is the precision of the picture encoder."""
+        config = workdirs.load_config(workdir)
+        if config.task != "shop":
             raise InputError(f"{workdir} is not a shop; build one with `jaxdlg shop`")
         device.keep_compilations()
         shop, assets = Shop(Path(workdir) / CATALOG), workdirs.load_assets(workdir)
         network = _compiled(assets, workdirs.load_params(workdir))
-        super().__init__(shop, Stages(Wording(assets), network), DualEncoder)
+        encoder = functools.cache(lambda: DualEncoder(config.data.encoder, dtype))
+        super().__init__(shop, Stages(Wording(assets), network), encoder)
 
 
 def _compiled(assets: Mapping[str, bytes], params: Any) -> Network:

@@ -21,7 +21,10 @@ Looks = Float[np.ndarray, "items width"]
 
 
 class Shop:
-    """A stored catalogue. `looks` has a unit row a product, or zeros where it has no picture."""
+    """A stored catalogue. `looks` has a unit row a product, or zeros where it has no picture.
+
+    The looks are those of the workdir's `data.encoder`.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self.folder = Path(folder).resolve()
@@ -31,7 +34,6 @@ class Shop:
         try:
             index = json.loads(path.read_bytes())
             if (version := index["version"]) == VERSION:
-                self.encoder: str = index["encoder"]
                 self.fingerprint: str = index["fingerprint"]
                 self.items = [
                     Item(id, title, type, price, tuple(images), attributes)

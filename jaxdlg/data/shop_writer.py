@@ -63,18 +63,16 @@ def write_shop(items: Sequence[Item], folder: Folder, encoder_name: str = SIGLIP
             dataclasses.replace(item, images=tuple(dict.fromkeys(copies[name] for name in names)))
             for item, names in zip(items, originals, strict=True)
         ]
-        return _commit(stored, looks, folder, encoder_name)
+        return _commit(stored, looks, folder)
 
 
-def write_features(
-    items: Sequence[Item], looks: Looks, folder: Folder, encoder_name: str = SIGLIP
-) -> Shop:
+def write_features(items: Sequence[Item], looks: Looks, folder: Folder) -> Shop:
     """Stores products with the given features. Their `images` must be stored names, or empty."""
     _check(items)
     if len(looks) != len(items):
         raise InputError(f"there are {len(items):,} products, but {len(looks):,} rows of features")
     with FileLock(Path(folder, LOCK)):
-        return _commit(items, np.asarray(looks, np.float16), Path(folder), encoder_name)
+        return _commit(items, np.asarray(looks, np.float16), Path(folder))
 
 
 def _check(items: Sequence[Item]) -> None:
@@ -111,12 +109,12 @@ def _copy_pictures(sources: Sequence[str], folder: Path) -> dict[str, str]:
     return {source: name for source, name in results.items() if isinstance(name, str)}
 
 
-def _commit(items: Sequence[Item], looks: Looks, folder: Path, encoder_name: str) -> Shop:
+def _commit(items: Sequence[Item], looks: Looks, folder: Path) -> Shop:
     array = io.BytesIO()
     np.save(array, looks, allow_pickle=False)
     looks_name = _name(array.getbuffer(), "npy")
     rows = [(i.id, i.title, i.type, i.price, i.images, dict(i.attributes)) for i in items]
-    content = {"encoder": encoder_name, "looks": looks_name, "items": rows}
+    content = {"looks": looks_name, "items": rows}
     fingerprint = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
     index = {"version": VERSION, "fingerprint": fingerprint, **content}
     write_whole(folder / looks_name, array.getbuffer())

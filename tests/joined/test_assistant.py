@@ -3,45 +3,13 @@
 import io
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image
 
 import jaxdlg
-from jaxdlg import training
-from jaxdlg.backbones.dual import DualEncoder
-from jaxdlg.config import load
-from jaxdlg.data.shop_writer import write_features
 from jaxdlg.errors import InputError
-from jaxdlg.record import Item
 from jaxdlg.shopping.policy import Sentence
-from tests import tiny_encoders
-
-COLOURS = ("red", "blue", "black")
-
-
-def store(workdir, encoder, types, price):
-    rows = [(kind, colour) for kind in types for colour in COLOURS * 2]
-    items = [
-        Item(f"{kind}{n}", f"<b>{colour}</b> {kind}", kind, price + n, (), {"colour": colour})
-        for n, (kind, colour) in enumerate(rows)
-    ]
-    width = DualEncoder(encoder).texts(["red"], keep=False).shape[1]
-    looks = np.random.default_rng(0).normal(size=(len(items), width))
-    write_features(items, looks, workdir / "catalog", encoder)
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    encoder, workdir = tmp_path_factory.mktemp("encoder"), tmp_path_factory.mktemp("shop")
-    tiny_encoders.save_dual(encoder)
-    (workdir / "catalog").mkdir()
-    store(workdir, str(encoder), ("bag", "hat"), 10)
-    config = load("shop")
-    config.data.update(dir=str(workdir / "catalog"), turns=4000)
-    config.model.update(encoder_layers=1, width=48, carry_layers=1, dropout=0.0)
-    config.train.update(steps=400, batch_size=16, warmup_steps=20, learning_rate=6e-3)
-    return workdir, str(encoder), training.run(config, workdir, "train")["dev"]
+from tests.joined.shops import store
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,8 @@ from jaxdlg.models.joined_inputs import Candidates, Clauses, Labels, Scene, Toke
 from jaxdlg.tasks.draw import Draw
 from jaxdlg.tasks.joined.wording import Wording
 
+SHAPE = "joined.json"  # The asset with the network's sizes.
+
 
 class Fact(NamedTuple):
     """A value that a clause may copy."""

@@ -15,10 +15,9 @@ from jaxdlg.errors import InputError
 from jaxdlg.models.joined import Joined
 from jaxdlg.models.layers import DType
 from jaxdlg.tasks.base import Loss, Params
-from jaxdlg.tasks.joined.layout import Pack
+from jaxdlg.tasks.joined.layout import SHAPE, Pack
 from jaxdlg.tasks.joined.wording import Wording
 
-SHAPE = "joined.json"
 _SETTINGS = ("width", "heads", "carry_layers", "decoder_layers", "hops", "dropout")
 
 

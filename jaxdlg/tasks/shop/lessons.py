@@ -47,20 +47,19 @@ class Simulation:
         # A sentence depends on its act alone, so the acts are taught in turn, rare ones too.
         acts = itertools.cycle(map(_taught, TEMPLATES))
         return [
-            example(turn, self._wording, [clause])
+            _example(turn, self._wording, clause)
             for turn, clause in zip(progress, acts, strict=False)
         ]
 
 
-def example(turn: Labelled, wording: Wording, clauses: Sequence[Clause]) -> Example:
-    """A labelled turn, with the sentences that are taught beside it."""
+def _example(turn: Labelled, wording: Wording, clause: Clause) -> Example:
     utterance = turns.Utterance(turn.text, wording)
     return Example(
         utterance.tagged(turn.spans),
         utterance.view(turn.candidates, turn.situation),
         np.array(turn.intentions, np.int8),
         np.array(turn.carried, np.int8),
-        clauses,
+        [clause],
     )
 
 

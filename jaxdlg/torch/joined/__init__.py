@@ -1,0 +1,1 @@
+"""The joined model, for dialogs about facts and for shops."""
