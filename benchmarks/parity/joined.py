@@ -60,7 +60,7 @@ def training_gaps(task: JoinedTask, params: Any, model: Any, split: Examples) ->
 
     loss, gradients = jax.jit(jax.value_and_grad(total))(params, batch)
     model.zero_grad()
-    (theirs := model.loss([split.examples[index] for index in ids])).backward()
+    (theirs := model.loss(split.examples[:_BATCH])).backward()
     return {
         "loss_gap": abs(float(loss) - theirs.item()),
         "gradients_gap": largest_gap(

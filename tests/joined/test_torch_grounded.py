@@ -96,6 +96,8 @@ def test_a_tensor_without_a_place_is_named(grounded, tmp_path):
 def test_bad_input_is_named(model):
     with pytest.raises(InputError, match=r"facts\[0\]: tail is missing"):
         model.generate("hello", [{"head": "a", "relation": "b"}])
+    with pytest.raises(InputError, match="2,002 facts; the limit"):
+        model.generate("hello", PHONES * 1001)
     with pytest.raises(InputError, match="no turn to learn from"):
         model([["hello"]])
 

@@ -92,7 +92,8 @@ def simulated_folder(items: Sequence[Item], dialogs: int, seed: int, source: str
 
 def _with_portable_names(items: Sequence[Item]) -> tuple[list[Item], dict[str, Path]]:
     """Names pictures by product and view, so that the corpus does not depend on where they lie."""
-    named, files = [], {}
+    named = []
+    files: dict[str, Path] = {}
     for number, item in enumerate(items):
         own = {f"{number}_{v}{path.suffix}": path for v, path in enumerate(map(Path, item.images))}
         named.append(dataclasses.replace(item, images=tuple(own)))

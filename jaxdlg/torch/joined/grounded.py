@@ -17,6 +17,7 @@ from jaxdlg.tasks.joined.layout import Example
 from jaxdlg.torch.joined.model import JoinedModel
 
 _BATCH = 16  # Dialogs at a time.
+MAX_FACTS = 2000  # Of one dialog. Each fact is compared with every other.
 
 
 class Answerer(JoinedModel):
@@ -29,7 +30,7 @@ class Answerer(JoinedModel):
     summary = """
         jaxdlg's joined model. Carryover picks the rows and values in play, and the decoder copies
         from them. It splits text at spaces and replies in lower case, so write values as its
-        training data does.
+        training data does. A dialog may have 2,000 facts.
     """
     usage = """
         facts = [
@@ -59,8 +60,8 @@ class Answerer(JoinedModel):
     def generate(self, dialog: Any, facts: Sequence[Any] = (), **search: Any) -> str:
         """The next reply. `facts`, each a `head`, `relation` and `tail`, join the dialog's own.
 
-        Takes `method` (greedy, beam, sample), `beams`, `samples`, `temperature` and `seed`. Of
-        several samples, the one that agrees most with the others is given.
+        Takes `method` (greedy, beam, sample), `beams`, `samples`, `temperature`, `cutoff` and
+        `seed`. Of several samples, the one that agrees most with the others is given.
         """
         reader = raw.Reader()
         record, more = reader.dialog(dialog), reader.records(Triple, facts, "facts")
@@ -93,6 +94,10 @@ class Answerer(JoinedModel):
         return [self._example(*turn) for turn in reply_turns(raw.Reader().dialogs(dialogs))]
 
     def _example(self, dialog: Dialog, turn: int) -> Example:
+        if len(dialog.facts) > MAX_FACTS:
+            raise InputError(
+                f"a dialog has {len(dialog.facts):,} facts; the limit is {MAX_FACTS:,}"
+            )
         data = self.config.data
         return example(dialog, turn, *self._known, data.max_tokens, data.max_words)
 
