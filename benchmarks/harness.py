@@ -77,7 +77,7 @@ def _entrants(
                 left_out.append(_omission(work, name, variant, error))
                 worker.close()
                 continue
-            _log.info("%s: %s, %s: %.4g %s/s", work.name, name, variant, trials[variant], work.unit)
+            _log.info("%s: %s %s is ready", work.name, name, variant)
             if best and trials[best.variant] >= trials[variant]:
                 worker.close()
                 continue

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import psutil
 from jax.extend import core
 
-from jaxdlg.device import keep_memory
+from jaxdlg.allocator import keep_memory
 from jaxdlg.models.layers import DType
 from jaxdlg.models.products import matmul
 

@@ -32,8 +32,8 @@ class Contender:
     """One way to do a work, ready to run.
 
     `round(number)` does that round's work, the same for all contenders, waits for the device,
-    and returns how many units it did. Round 0 runs twice, untimed: the second time is the
-    variants' trial, and what the first takes longer counts as compiling, as does all of `warm`.
+    and returns how many units it did. Round 0 is not reported. Its repeats are the variants'
+    trial, and what it takes longer the first time counts as compiling, as does all of `warm`.
     """
 
     round: Callable[[int], float]

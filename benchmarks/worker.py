@@ -17,6 +17,8 @@ import psutil
 from benchmarks.work import Builder, Contender, Setting, Unavailable
 
 _SAMPLE_SECONDS = 0.25
+_GRACE_SECONDS = 2
+_TRIALS, _TRIAL_SECONDS = 3, 2  # A trial is the best of so many rounds, while there is time.
 
 
 class Failed(Exception):
@@ -52,11 +54,13 @@ class Worker:
 
     def close(self) -> None:
         """Ends the process and its children."""
-        for process in self._family():
+        family = self._family()
+        self._pipe.close()
+        self._process.join(_GRACE_SECONDS)
+        for process in family:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         self._process.join()
-        self._pipe.close()
 
     def _family(self) -> list[psutil.Process]:
         if not self._process.is_alive():
@@ -69,7 +73,7 @@ def _serve(pipe: Connection) -> None:
     os.dup2(2, 1)  # Standard output is for the table.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The harness ends its workers.
     held: dict[str, Contender] = {}
-    with contextlib.suppress(EOFError):
+    with contextlib.suppress(EOFError, ConnectionError):
         while True:
             function, arguments = pipe.recv()
             try:
@@ -101,8 +105,11 @@ def start(held: dict[str, Contender], builder: Builder, setting: Setting) -> tup
         contender.warm()
     contender.round(0)
     first = time.perf_counter() - began
-    units, second = run(held, 0)
-    return units / second, max(0.0, first - second)
+    trials = [run(held, 0)]
+    while len(trials) < _TRIALS and sum(seconds for _, seconds in trials) < _TRIAL_SECONDS:
+        trials.append(run(held, 0))
+    units, best = min(trials, key=lambda trial: trial[1])
+    return units / best, max(0.0, first - best)
 
 
 def run(held: dict[str, Contender], number: int) -> tuple[float, float]:
