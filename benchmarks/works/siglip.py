@@ -27,7 +27,6 @@ def _prepare(count: int, setting: Setting) -> None:
 
 
 def _ours(setting: Setting) -> Contender:
-    from jaxdlg import device
     from jaxdlg.backbones.dual import DualEncoder
 
     keep_memory()

@@ -1,6 +1,9 @@
 """Feeds a compiled encoder batches of one shape."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,27 +14,47 @@ from jaxdlg.backbones.cache import FeatureCache
 from jaxdlg.errors import InputError
 
 MAX_CHARACTERS = 2000  # Far more than a tower's tokens hold.
+_THREADS = min(16, os.cpu_count() or 1)
 
 
-def encode_rows(
-    jobs: Iterable[tuple[bytes, Any]],
+def picture_batch(platform: str) -> int:
+    """How many pictures to encode at once."""
+    return 4 if platform == "cpu" else 64
+
+
+def encode_pictures(
+    jobs: Sequence[tuple[bytes, Any]],
     prepare: Callable[[bytes, Any], np.ndarray],
     encode: Callable[[np.ndarray], Any],
     batch: int,
 ) -> list[np.ndarray | InputError]:
-    """For each job, the float16 encodings of the rows that `prepare` makes of it, or its error.
+    """`encode_rows` of what `prepare` makes of each job in a thread, or of its error."""
+
+    def attempt(job: tuple[bytes, Any]) -> np.ndarray | InputError:
+        try:
+            return prepare(*job)
+        except InputError as error:
+            return error
+
+    # Threads that silence warnings can leave them so; the outer block puts them back.
+    with warnings.catch_warnings(), ThreadPoolExecutor(_THREADS) as pool:
+        return encode_rows(pool.map(attempt, jobs), encode, batch)
+
+
+def encode_rows(
+    inputs: Iterable[np.ndarray | InputError], encode: Callable[[np.ndarray], Any], batch: int
+) -> list[np.ndarray | InputError]:
+    """For each input, the float16 encodings of its rows. Errors are passed on.
 
     `encode` is given `batch` rows, or a single row where there is only one. It returns before it
-    has finished, so the next job is prepared meanwhile.
+    has finished, so the next input is prepared meanwhile.
     """
     counts: list[int | InputError] = []
     rows: list[np.ndarray] = []
     outputs = []
-    for job in jobs:
-        try:
-            prepared = prepare(*job)
-        except InputError as error:
-            counts.append(error)
+    for prepared in inputs:
+        if isinstance(prepared, InputError):
+            counts.append(prepared)
             continue
         counts.append(len(prepared))
         rows.extend(prepared)
@@ -71,7 +94,7 @@ def encode_ids(
     """Encodes the rows that `cache` lacks. Without one, they go in twos, to spare padding."""
 
     def compute(jobs: Iterable[tuple[bytes, np.ndarray]]) -> list[Any]:
-        return encode_rows(jobs, lambda _, row: row[None], encode, batch if cache else 2)
+        return encode_rows((row[None] for _, row in jobs), encode, batch if cache else 2)
 
     if cache is None:
         return np.concatenate(compute((b"", row) for row in ids))

@@ -21,7 +21,7 @@ class DualEncoder(DualBase):
 
     def __init__(self, model: str = SIGLIP, dtype: str = "auto") -> None:
         """`model` is a hub name or a folder."""
-        self.dtype = device.resolve_dtype(dtype)
+        self.dtype, self.platform = device.resolve_dtype(dtype), jax.default_backend()
         super().__init__(model, str(self.dtype))
         self._compiled: dict[tuple[Side, int], Callable[[np.ndarray], Array]] = {}
 

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int, UInt8
 from PIL import Image, ImageOps
 
 from jaxdlg.backbones import hub, pictures, pretrained, videos
-from jaxdlg.backbones.batching import encode_ids, encode_rows, token_ids
+from jaxdlg.backbones.batching import encode_ids, encode_pictures, picture_batch, token_ids
 from jaxdlg.backbones.cache import FeatureCache
 from jaxdlg.backbones.pictures import Source
 from jaxdlg.backbones.spec import Spec
@@ -26,7 +26,7 @@ CROP = 0.625  # The share of a side that a close-up spans.
 SQUARES = ((3, 1 / 2), (5, 1 / 4))  # Regions along a side, and the share of it that each spans.
 Side = Literal["text", "picture"]
 Result = np.ndarray | InputError
-_BATCH = {"text": 16, "picture": 4}
+_TEXT_BATCH = 16
 CLIP_MEAN, CLIP_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 _ALBEF_LENGTH = 30
 
@@ -37,6 +37,8 @@ class DualBase(abc.ABC):
     Embeddings have length one. With `top` above 0, the methods give instead the states that enter
     that many last stages, from which weights that may be trained go on.
     """
+
+    platform = "cpu"  # Where the arithmetic runs, which decides the size of a batch.
 
     def __init__(self, model: str, arithmetic: str) -> None:
         """`model` is a hub name or a folder. Each `arithmetic` has a cache of its own."""
@@ -55,7 +57,7 @@ class DualBase(abc.ABC):
         """Embeds texts. Without `keep` the cache is left alone, as suits what users say."""
         encode = functools.partial(self._encode, "text", top)
         cache = self._cache("text", top) if keep else None
-        rows = encode_ids(self.tokens(texts), encode, _BATCH["text"], cache)
+        rows = encode_ids(self.tokens(texts), encode, _TEXT_BATCH, cache)
         return rows if top else rows.astype(np.float32)
 
     def pictures(self, paths: Iterable[Source], top: int = 0) -> Iterator[Result]:
@@ -68,7 +70,8 @@ class DualBase(abc.ABC):
             rows = self._encode_pictures(top, prepare, jobs)
             return [row if isinstance(row, InputError) else row[0] for row in rows]
 
-        return self._cache("picture", top).stream(paths, pictures.read, compute, "pictures")
+        chunk = max(64, 4 * picture_batch(self.platform))
+        return self._cache("picture", top).stream(paths, pictures.read, compute, "pictures", chunk)
 
     def crops(self, paths: Iterable[Source]) -> Iterator[Result]:
         """For each file its error, or what `pictures` gives for a close-up of each corner.
@@ -163,9 +166,9 @@ class DualBase(abc.ABC):
         recipe += () if top or kind == "text" else SQUARES
         return FeatureCache("dual", kind, self.identity, self._arithmetic, top, *recipe)
 
-    def _encode_pictures(self, top: int, prepare: Callable, jobs: Iterable[Any]) -> list[Result]:
+    def _encode_pictures(self, top: int, prepare: Callable, jobs: Sequence[Any]) -> list[Result]:
         encode = functools.partial(self._encode, "picture", top)
-        return encode_rows(jobs, prepare, encode, _BATCH["picture"])
+        return encode_pictures(jobs, prepare, encode, picture_batch(self.platform))
 
     @abc.abstractmethod
     def _encode(self, side: Side, top: int, inputs: np.ndarray) -> Any:

@@ -10,11 +10,10 @@ from jaxtyping import Array, Float, UInt8
 
 from jaxdlg import device
 from jaxdlg.backbones import hub, pictures, resnet, slicing
+from jaxdlg.backbones.batching import picture_batch
 from jaxdlg.backbones.slicing import MEAN, SIDE, SLICES, STD
 from jaxdlg.errors import InputError
 from jaxdlg.models.layers import DType
-
-BATCH = 4
 
 
 def slice_features(
@@ -26,7 +25,9 @@ def slice_features(
     def encode(pixels: np.ndarray) -> Array:
         return _encoder(model, identity, precision)(pixels)
 
-    return slicing.features(paths, encode, identity, str(precision), BATCH)
+    return slicing.features(
+        paths, encode, identity, str(precision), picture_batch(jax.default_backend())
+    )
 
 
 @functools.lru_cache(maxsize=1)
@@ -35,7 +36,6 @@ def _encoder(model: str, identity: str, dtype: DType) -> Callable[[np.ndarray], 
 
     def encode(params: dict, pixels: UInt8[Array, "batch h w 3"]) -> Array:
         x = (pixels / 255 - jnp.array(MEAN)) / jnp.array(STD)
-        pooled = module.apply({"params": params}, x.reshape(-1, SIDE // SLICES, SIDE, 3))
-        return jnp.reshape(pooled, (len(pixels), SLICES, -1))  # type: ignore[arg-type]
+        return resnet.pooled(module, params, x.reshape(len(x), SLICES, -1, SIDE, 3))
 
     return functools.partial(jax.jit(encode), params)

@@ -8,7 +8,7 @@ from jaxtyping import Float, UInt8
 from PIL import Image
 
 from jaxdlg.backbones import pictures
-from jaxdlg.backbones.batching import encode_rows
+from jaxdlg.backbones.batching import encode_pictures
 from jaxdlg.backbones.cache import FeatureCache
 from jaxdlg.errors import InputError
 
@@ -41,17 +41,15 @@ def features(
     """
 
     def compute(jobs: list[tuple[bytes, pictures.Source]]) -> Iterator[np.ndarray | InputError]:
-        geometry = []
+        geometry = {}
 
         def prepare(data: bytes, name: pictures.Source) -> np.ndarray:
-            pixels, shape = sliced(pictures.decode(data, name, at_least=2 * SIDE))
-            geometry.append(shape)
+            pixels, geometry[name] = sliced(pictures.decode(data, name, at_least=2 * SIDE))
             return pixels[None]
 
-        results = encode_rows(jobs, prepare, encode, batch)
-        extras = iter(geometry)
-        for result in results:
-            yield result if isinstance(result, InputError) else np.hstack([result[0], next(extras)])
+        results = encode_pictures(jobs, prepare, encode, batch)
+        for (_, name), found in zip(jobs, results, strict=True):
+            yield found if isinstance(found, InputError) else np.hstack([found[0], geometry[name]])
 
     cache = FeatureCache("slices", identity, SIDE, SLICES, arithmetic)
-    return cache.stream(paths, pictures.read, compute, "picture slices")
+    return cache.stream(paths, pictures.read, compute, "picture slices", max(64, 4 * batch))

@@ -51,13 +51,15 @@ def test_activations(name):
         assert (np.abs(function(x.numpy()) - theirs).max() < 1e-5) == (other == name)
 
 
-def test_released_resnet_on_even_and_odd_sizes():
+@pytest.mark.parametrize("for_cpu", [True, False])
+def test_released_resnet_on_even_and_odd_sizes(for_cpu):
     name = "microsoft/resnet-50"
     module, params = resnet.load(name)
     reference = transformers.ResNetModel.from_pretrained(hub.file(name, hub.WEIGHTS).parent)
-    pixels = channels_first(noise(2, 56, 75, 3))
-    ours = jax.jit(module.apply)({"params": params}, pixels.permute(0, 2, 3, 1).numpy())
-    assert_close(ours, reference(pixels).pooler_output.flatten(1))
+    pixels = channels_first(noise(4, 56, 75, 3))
+    slices = pixels.permute(0, 2, 3, 1).numpy().reshape(2, 2, 56, 75, 3)
+    ours = jax.jit(resnet.pooled, static_argnums=0)(module.clone(for_cpu=for_cpu), params, slices)
+    assert_close(ours, reference(pixels).pooler_output.reshape(2, 2, -1))
 
 
 def test_released_minilm_on_a_packed_row():
