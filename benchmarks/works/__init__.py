@@ -9,4 +9,5 @@ NAMES: tuple[str, ...] = (
     "siglip",
     "search",
     "prepare",
+    "start",
 )

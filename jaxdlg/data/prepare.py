@@ -158,7 +158,7 @@ class _Preparation:
         picture_of = NameIndex.of(hashed(found), np.arange(1, len(found) + 1))
         self.save("picture_of", picture_of.table)
         products = self.write_knowledge(vocabulary, picture_of)
-        examples = self.write_dialogs()
+        examples = self.write_dialogs(products)
         about = {
             "format": FORMAT,
             "products": products,
@@ -217,7 +217,7 @@ class _Preparation:
         write_whole(self.folder / "product_ids.json", json.dumps(list(ids)).encode())
         return len(ids)
 
-    def write_dialogs(self) -> dict[str, int]:
+    def write_dialogs(self, products: int) -> dict[str, int]:
         """Builds the dataset, and beside it each example's place and sizes."""
         from jaxdlg.data import builder  # TFDS is slow to import, and workers do not need it.
 
@@ -239,18 +239,18 @@ class _Preparation:
 
         examples = {}
         for split in self.corpus.dialogs:
-            sizes, counts, shown = [], [], np.zeros(0, np.int32)
+            sizes, counts, shown = [], [], np.zeros(products + 1, bool)
             for part in parts(split):
                 for reason, count in _unpacked(part["counts"]).items():
                     self.skip(reason, count=count)
                 if "sizes" in part:
                     sizes.append(part["sizes"])
                     counts.append(np.diff(part["sizes.ends"], prepend=0))
-                    shown = np.union1d(shown, part["candidates"][:, 0])
+                    shown[part["candidates"][:, 0]] = True
             if sizes:
                 self.save(f"{split}.sizes", np.concatenate(sizes))
                 self.save(f"{split}.ends", np.concatenate(counts).cumsum())
-                self.save(f"{split}.products", shown[shown > 0])
+                self.save(f"{split}.products", np.flatnonzero(shown[1:]).astype(np.int32) + 1)
                 examples[split] = sum(map(len, sizes))
         if examples:
             builder.build(self.folder / "tfds", {split: records(split) for split in examples})

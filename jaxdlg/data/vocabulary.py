@@ -8,6 +8,8 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from jaxdlg.errors import InputError
 from jaxdlg.models.inputs import EOS, SPECIAL_TOKENS
 
+_REMEMBERED, _LONGEST_REMEMBERED = 200_000, 40
+
 
 def _word_pieces(pieces: Sequence[str]) -> Tokenizer:
     ids = {piece: index for index, piece in enumerate(pieces)}
@@ -19,12 +21,28 @@ def _word_pieces(pieces: Sequence[str]) -> Tokenizer:
     return tokenizer
 
 
+class _Words(dict[str, list[int]]):
+    """The ids of the words met lately. Looking one up is far quicker than cutting it again."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+
+    def __missing__(self, word: str) -> list[int]:
+        ids = self._tokenizer.encode(word).ids
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        if len(word) <= _LONGEST_REMEMBERED:
+            self[word] = ids
+        return ids
+
+
 class Vocabulary:
     """Turns text into ids and back, changing only case, accents and runs of spaces."""
 
     def __init__(self, stored: str) -> None:
         self.stored = stored
         self._tokenizer = Tokenizer.from_str(stored)
+        self._words = _Words(self._tokenizer)
 
     @classmethod
     def cut(cls, pieces: Sequence[str], words: Mapping[str, int], size: int) -> "Vocabulary":
@@ -47,7 +65,7 @@ class Vocabulary:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text. No text can spell a special token."""
-        return [encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts)]
+        return [[i for word in text.split(" ") for i in self._words[word]] for text in texts]
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`, without special tokens."""

@@ -12,6 +12,7 @@ from jaxdlg.shopping.words import FILLERS, phrase, plural
 _BEFORE_THE_NOUN = ("looks", "colour", "pattern", "material")
 _NEAR = 0.25  # "About 100" is from 75 to 125.
 _TITLE_WORD = 0.05  # What a wished word in the title adds to a picture's cosine.
+_SAMPLED = 64  # One product in so many sets the score below which none is sorted.
 
 
 def within(limits: Sequence[Slot], finder: Finder) -> tuple[Rows, list[Slot]]:
@@ -72,6 +73,8 @@ def word_scores(limits: Sequence[Slot], anchor: Item | None, finder: Finder) -> 
 
 def first(rows: Rows, scores: np.ndarray, count: int) -> np.ndarray:
     """The best `count` of the rows; of equals, those earlier in the catalogue."""
+    if len(sample := scores[::_SAMPLED][rows[::_SAMPLED]]) >= count:
+        rows = rows & (scores >= np.partition(sample, -count)[-count])  # The best reach this.
     found = np.flatnonzero(rows)
     if len(found) > count:
         found = found[scores[found] >= np.partition(scores[found], -count)[-count]]

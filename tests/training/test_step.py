@@ -110,7 +110,8 @@ def test_prediction_of_no_examples_has_no_rows():
 
 @pytest.mark.parametrize(("keys", "k"), [(37, 5), (3, 5), (0, 2)])
 def test_top_k_is_exact_and_breaks_ties_by_row(keys, k, monkeypatch):
-    monkeypatch.setattr("jaxdlg.training.runner._SCORES_A_DEVICE", 150)
+    monkeypatch.setattr("jaxdlg.training.search._QUERIES", 4)
+    monkeypatch.setattr("jaxdlg.training.search._BLOCK", {"cpu": 4})
     rng = np.random.default_rng(0)
     queries, table = rng.integers(-2, 3, (9, 4)), rng.integers(-2, 3, (keys, 4))
     scores, rows = MeshRunner(toy.get_config()).top_k(queries, table, k)

@@ -1,6 +1,5 @@
 """MMD's dialog files, and their labels as UniTranSeR's intentions."""
 
-import dataclasses
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -57,18 +56,18 @@ def _turn(record: dict[str, Any], earlier: list[Turn]) -> Turn:
     utterance = record.get("utterance") or {}
     images = tuple(fields.strings(utterance.get("images")))
     wrong = dict.fromkeys(fields.strings(utterance.get("false images")))
-    turn = Turn(
-        speaker=record["speaker"],
-        text=" ".join(fields.strings(utterance.get("nlg"))),
-        images=images,
-        negatives=tuple(name for name in wrong if name not in images),
-    )
+    speaker, text = record["speaker"], " ".join(fields.strings(utterance.get("nlg")))
+    negatives = tuple([name for name in wrong if name not in images])
     if not fields.has_extras(record):
-        return dataclasses.replace(turn, intentions=_intentions(record, turn, earlier))
+        intentions = _intentions(record, text, images, earlier)
+        return Turn(speaker, text, images, negatives=negatives, intentions=intentions)
     if unknown := set(record.get("intentions", ())) - INTENTIONS.keys():
         raise ValueError(f"unknown intention {unknown.pop()!r} in turn {len(earlier) + 1}")
-    return dataclasses.replace(
-        turn,
+    return Turn(
+        speaker,
+        text,
+        images,
+        negatives=negatives,
         intentions=tuple(record.get("intentions", ())),
         entities=tuple(record.get("entities", ())),
         selected=tuple(record.get("selected", ())),
@@ -77,12 +76,14 @@ def _turn(record: dict[str, Any], earlier: list[Turn]) -> Turn:
     )
 
 
-def _intentions(record: dict[str, Any], turn: Turn, earlier: list[Turn]) -> tuple[str, ...]:
+def _intentions(
+    record: dict[str, Any], text: str, images: tuple[str, ...], earlier: list[Turn]
+) -> tuple[str, ...]:
     label = record.get("question-type") or record.get("type")
-    if turn.speaker == "system":
-        if turn.images:
+    if record["speaker"] == "system":
+        if images:
             return ("show-image",)
-        if turn.text and earlier and earlier[-1].speaker == "system" and earlier[-1].images:
+        if text and earlier and earlier[-1].speaker == "system" and earlier[-1].images:
             return ("give-description",)
         return (label,) if label == "switch-synset" else ()
     if label == "repeat-question":

@@ -34,7 +34,15 @@ def flatten(value: Any) -> list[Any]:
 
 
 def strings(value: Any) -> list[str]:
-    return [text.strip() for text in flatten(value) if isinstance(text, str) and text.strip()]
+    """The texts among `flatten`'s members, stripped, but for the blank."""
+    found = []
+    for part in value if isinstance(value, list) else (value,):
+        if isinstance(part, str):
+            if text := part.strip():
+                found.append(text)
+        elif isinstance(part, list):
+            found += strings(part)
+    return found
 
 
 def has_extras(record: dict[str, Any]) -> bool:
