@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdlg.models.products import DType, matmul
 
 GATES = "ifgo"
+Pair = list[Array]  # The cell and the output of each lane.
 
 
 class _Route(NamedTuple):
@@ -87,41 +88,32 @@ def _lay_out(lengths: Array, count: int, lanes: int) -> tuple[Array, _Route, tup
     return start + word, route, (last % steps, last // steps)
 
 
-def _squashing(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """`scale * tanh(scale * x) + shift` is tanh for the third gate, and sigmoid for the rest."""
-    scale = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), width)
-    return scale, 1 - scale
-
-
-def _update(gates: Array, cell: Array, parked: Any, way: _Route) -> tuple[Any, Array]:
-    """From squashed gates: the next step's cell, input and parked states, and this one's output."""
-    take, keep, new, show = jnp.split(gates, 4, -1)
-    cell = keep * cell + take * new
-    states = cell, show * jnp.tanh(cell)
+def _pass_on(way: _Route, states: Pair, parked: Pair) -> tuple[Pair, Pair]:
+    """The states that the next step starts from, and those that are parked."""
     parked = [jnp.where(way.parks, *pair) for pair in zip(states, parked, strict=True)]
-    passed = (
+    return [
         jnp.where(way.goes_on, state, jnp.where(way.resumes, jnp.roll(kept, -1, 0), 0))
         for state, kept in zip(states, parked, strict=True)
-    )
-    return (*passed, parked), states[1]
-
-
-def _start(like: Array) -> Any:
-    zeros = jnp.zeros((like.shape[1], like.shape[2] // 4))
-    return zeros, zeros, [zeros, zeros]
+    ], parked
 
 
 def _forward(dtype: DType, driven: Array, bias: Array, kernel: Array, route: _Route) -> Any:
     """Each place's output, the output that it started from, and what the way back needs."""
-    kernel, (scale, shift) = kernel.astype(dtype), _squashing(len(kernel))
+    kernel, zeros = kernel.astype(dtype), [jnp.zeros((driven.shape[1], len(kernel)))] * 2
+    scale = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), len(kernel))
 
-    def advance(carry: Any, place: tuple[Array, _Route]) -> Any:
-        (cell, before, parked), (gates, way) = carry, place
-        gates = scale * jnp.tanh(scale * (gates + matmul(before, kernel, dtype) + bias)) + shift
-        carry, output = _update(gates, cell, parked, way)
-        return carry, (output, before, (gates, cell))
+    def advance(carry: tuple[Pair, Pair], place: tuple[Array, _Route]) -> Any:
+        ((kept, before), parked), (gates, way) = carry, place
+        # One tanh serves all four gates: sigmoid(x) is tanh(x / 2) / 2 + 1 / 2.
+        gates += matmul(before, kernel, dtype) + bias
+        gates = scale * jnp.tanh(scale * gates) + (1 - scale)
+        take, keep, new, show = jnp.split(gates, 4, -1)
+        cell = keep * kept + take * new
+        squashed = jnp.tanh(cell)
+        found = show * squashed, before, (gates, kept, squashed)
+        return _pass_on(way, [cell, found[0]], parked), found
 
-    return jax.lax.scan(advance, _start(driven), (driven, route))[1]
+    return jax.lax.scan(advance, (zeros, zeros), (driven, route))[1]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -131,19 +123,27 @@ def _tied(dtype: DType, gates: Array, outputs: Array, saved: Any) -> Array:
 
 
 def _backward(dtype: DType, saved: Any, gradients: Array) -> tuple[Array, None, None]:
-    (gates, cells), kernel, route = saved
-    start, (scale, shift) = _start(gates), _squashing(len(kernel))
-    # The barrier keeps the transposition out of the product, and so out of the loop.
-    kernel = jax.lax.optimization_barrier(kernel.T.astype(dtype))
+    places, kernel, route = saved
+    # XLA's CPU backend takes up to twice as long over one deep product as over one for each gate.
+    kernels, zeros = jnp.split(kernel.astype(dtype), 4, 1), [jnp.zeros(gradients.shape[1:])] * 2
 
-    def retreat(carry: Any, place: Any) -> tuple[Any, Array]:
-        gates, cell, way, gradient = place
-        pull = jax.vjp(functools.partial(_update, way=way), gates, cell, start[2])[1]
-        pulled, cell, parked = pull((carry, gradient))
-        pulled *= scale**2 - (gates - shift) ** 2
-        return (cell, matmul(pulled, kernel, dtype), parked), pulled
+    def retreat(carry: tuple[Pair, Pair], place: Any) -> tuple[Any, Array]:
+        (gates, kept, squashed), way, gradient = place
+        take, keep, new, show = jnp.split(gates, 4, -1)
+        pull = jax.linear_transpose(functools.partial(_pass_on, way), zeros, zeros)
+        (cell, output), parked = pull(carry)
+        output += gradient
+        cell += output * show * (1 - squashed**2)
+        pulled = (
+            cell * new * take * (1 - take),
+            cell * kept * keep * (1 - keep),
+            cell * take * (1 - new**2),
+            output * squashed * show * (1 - show),
+        )
+        before = sum(matmul(*pair, dtype, axis=1) for pair in zip(pulled, kernels, strict=True))
+        return ([cell * keep, before], parked), jnp.hstack(pulled)
 
-    found = jax.lax.scan(retreat, start, (gates, cells, route, gradients), reverse=True)[1]
+    found = jax.lax.scan(retreat, (zeros, zeros), (places, route, gradients), reverse=True)[1]
     return found, None, None
 
 

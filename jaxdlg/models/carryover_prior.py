@@ -26,7 +26,11 @@ def item_logits(
     shown = jnp.where(member, scores, MASKED)
     best, worst = shown.max(-1), jnp.where(member, scores, -MASKED).min(-1)
     bar = best - jnp.clip((best - worst) / 2, *MARGINS)
-    one = scores - jax.nn.logsumexp(shown, axis=-1)[own]
+    # `logsumexp` would round away the rivals of a sure item, on which its log-odds depend.
+    behind = shown - best[:, None]
+    leads = behind == 0
+    rivals = (jnp.exp(behind) - leads).sum(-1) + (leads.sum(-1) - 1)
+    one = scores - best[own] - jnp.log1p(rivals)[own]
     chance = jnp.where(several[own], jax.nn.log_sigmoid(scores - bar[own]), one)
     chance = jnp.minimum(chance + jax.nn.log_sigmoid(support)[own], -1e-6)
     return jnp.where(is_item, chance - jnp.log(-jnp.expm1(chance)), 0)

@@ -34,9 +34,17 @@ def from_hub(model: str, **options: Any) -> Any:
 
     hub.settings(model)
     folder = hub.file(model, hub.WEIGHTS).parent
-    loaded = transformers.AutoModel.from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, **options
-    )
+    options |= {"dtype": torch.float32, "use_safetensors": True, "trust_remote_code": False}
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # Or it lists the unused weights of a classifier.
+    try:
+        loaded, report = transformers.AutoModel.from_pretrained(
+            folder, output_loading_info=True, **options
+        )
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+    if report["missing_keys"]:
+        raise InputError(f"{model}: the weights have nothing for {min(report['missing_keys'])}")
     return loaded.requires_grad_(False)
 
 

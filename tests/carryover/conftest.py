@@ -1,10 +1,12 @@
 import json
 import random
+import shutil
 
 import pytest
 from PIL import Image
 
 from jaxdlg import config as configs
+from jaxdlg import training
 from tests.tiny_encoders import save_dual
 
 COLOURS = ("red", "green", "blue", "black")
@@ -56,3 +58,26 @@ def small(encoder):
         return config
 
     return make
+
+
+@pytest.fixture(scope="package")
+def shop_run(small, tmp_path_factory):
+    """The default model, trained on the built-in shop."""
+    workdir = tmp_path_factory.mktemp("shop") / "run"
+    training.run(small("carryover", data__dialogs=200, train__learning_rate=1e-2), workdir)
+    return workdir
+
+
+@pytest.fixture(scope="package")
+def paper_run(small, screens_folder, tmp_path_factory):
+    """The paper's model with unfrozen layers. Its data lies beside it, in `data`."""
+    tmp_path = tmp_path_factory.mktemp("paper")
+    folder = shutil.copytree(screens_folder, tmp_path / "data")
+    for split in ("train", "dev"):
+        lines = (folder / f"{split}.jsonl").read_text().splitlines()
+        rude = json.loads(lines[0]) | {"utterance": "<script>the old man"}
+        (folder / f"{split}.jsonl").write_text("\n".join([*lines, json.dumps(rude)]))
+    config = small("carryover:screens,paper", data__dir=str(folder), model__unfrozen=1)
+    config.model.contrastive, config.train.unfrozen_rate = 0.5, 2e-3
+    training.run(config, tmp_path / "run")
+    return tmp_path / "run"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxdlg
-from jaxdlg import training
+from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.errors import InputError
 from jaxdlg.tasks import carryover
 from jaxdlg.tasks.carryover.network import UNTRAINED
@@ -20,19 +20,22 @@ def predictions(workdir, split):
     return [line for line in lines if line["split"] == split]
 
 
+def results(workdir):
+    return json.loads((workdir / "results.json").read_text())
+
+
 def first_pack(task):
     ids = np.arange(8)
     return task.train.pack(ids, {k: int(v[ids].sum()) for k, v in task.train.costs.items()}, None)
 
 
-def test_the_built_in_shop_then_text_alone(small, tmp_path):
-    config = small("carryover", data__dialogs=200, train__learning_rate=1e-2)
-    test = training.run(config, tmp_path / "run")["test"]
+def test_the_built_in_shop_then_text_alone(shop_run, tmp_path):
+    test = results(shop_run)["test"]
     assert test["slot_f1"] > test["rule_slot_f1"]
     assert test["position/top1"] == 1
-    assert "simulated" in (tmp_path / "run/report.html").read_text()
+    assert "simulated" in (shop_run / "report.html").read_text()
 
-    selector = jaxdlg.Selector((tmp_path / "run").rename(tmp_path / "moved"), dtype="float32")
+    selector = jaxdlg.Selector(shutil.copytree(shop_run, tmp_path / "moved"), dtype="float32")
     history = ["show me bag", "what about red"]
     assert selector("make it blue", history=history).carried == {"type": "bag", "colour": "blue"}
     assert selector("now show me hat", history=history).carried == {"type": "hat"}
@@ -40,31 +43,22 @@ def test_the_built_in_shop_then_text_alone(small, tmp_path):
     assert (many.selected, len(many.scores)) == (["299"], 300)
 
 
-def test_the_papers_model_with_unfrozen_layers(small, screens_folder, tmp_path):
-    folder = shutil.copytree(screens_folder, tmp_path / "data")
-    for split in ("train", "dev"):
-        lines = (folder / f"{split}.jsonl").read_text().splitlines()
-        rude = json.loads(lines[0]) | {"utterance": "<script>the old man"}
-        (folder / f"{split}.jsonl").write_text("\n".join([*lines, json.dumps(rude)]))
-    config = small("carryover:screens,paper", data__dir=str(folder), model__unfrozen=1)
-    config.model.contrastive, config.train.unfrozen_rate = 0.5, 2e-3
-    results = training.run(config, tmp_path / "run")
-    assert results["dev"]["top1"] > 0.9 > 0.7 > results["dev"]["rule_top1"]
-    assert (results["tune"]["filtered_training_phrases"], results["dev"]["examples"]) == (1, 25)
-    assert "<script>" not in (tmp_path / "run/report.html").read_text()
-    assert {"text", "picture"} < set(workdirs.load_params(tmp_path / "run"))
+def test_the_papers_model_with_unfrozen_layers(paper_run):
+    found, folder = results(paper_run), paper_run.parent / "data"
+    assert found["dev"]["top1"] > 0.9 > 0.7 > found["dev"]["rule_top1"]
+    assert (found["tune"]["filtered_training_phrases"], found["dev"]["examples"]) == (1, 25)
+    assert "<script>" not in (paper_run / "report.html").read_text()
+    assert {"text", "picture"} < set(workdirs.load_params(paper_run))
 
-    line = json.loads(lines[3])
+    line = json.loads((folder / "dev.jsonl").read_text().splitlines()[3])
     items = [item | {"image": folder / item["image"]} for item in line["items"]]
-    served = jaxdlg.Selector(tmp_path / "run", dtype="float32").select(line["utterance"], items)
-    assert served.scores == pytest.approx(
-        predictions(tmp_path / "run", "dev")[3]["scores"], abs=2e-3
-    )
+    served = jaxdlg.Selector(paper_run, dtype="float32").select(line["utterance"], items)
+    assert served.scores == pytest.approx(predictions(paper_run, "dev")[3]["scores"], abs=2e-3)
 
 
 def test_the_default_model_starts_as_its_prior_and_trains_jointly(small, screens_folder):
     config = small("carryover:screens", data__dir=str(screens_folder), data__dialogs=20)
-    config.data.update(joint_reader="catalog", joint_dir=str(carryover.sources.sample_shop()))
+    config.data.update(joint_reader="catalog", joint_dir=str(sample_shop()))
     task = carryover.build(config, np.float32)
     assert task.splits == ["tune", "dev", "joint_test"]
     assert any(example.case.slots for example in task.train.examples)

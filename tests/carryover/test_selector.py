@@ -5,7 +5,6 @@ import http.server
 import json
 import threading
 
-import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,6 +15,7 @@ import jaxdlg
 from jaxdlg import cli
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item
+from tests.carryover.videos import save_video
 
 TITLES = ["Red bag", "Blue shoes", "Red dress", "Green shirt"]
 ITEMS = [{"id": f"p{n}", "title": title, "price": 40 - 10 * n} for n, title in enumerate(TITLES)]
@@ -72,7 +72,7 @@ def test_own_features_among_thousands_need_no_encoder():
 
 
 def test_bad_arguments(selector):
-    with pytest.raises(InputError, match=r"^items\[0\].id is missing"):
+    with pytest.raises(InputError, match=r"^select: items\[0\].id is missing"):
         selector.select("x", [{"title": "no id"}])
     with pytest.raises(InputError, match="at most 10000"):
         selector.select("x", [{"id": n} for n in range(10_001)])
@@ -81,10 +81,7 @@ def test_bad_arguments(selector):
 def test_the_command_on_released_weights(tmp_path, capsys):
     for colour in ("red", "blue"):
         Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
-    with av.open(str(tmp_path / "green.mp4"), "w") as video:
-        track = video.add_stream("h264", rate=2, width=32, height=32)
-        video.mux(track.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 32), "green"))))
-        video.mux(track.encode())
+    save_video(tmp_path / "green.mp4", "green")
     (tmp_path / "broken.jpg").write_text("no picture")
     items = [{"id": c, "image": f"{c}.png"} for c in ("red", "blue")]
     items.append({"id": "green", "video": "green.mp4"})

@@ -37,7 +37,10 @@ class Prior(nn.Module):
         shown = torch.where(member, scores[:, None], MASKED)
         best, worst = shown.amax(-1), torch.where(member, scores[:, None], -MASKED).amin(-1)
         bar = best - ((best - worst) / 2).clamp(*MARGINS)
-        one = scores - take(shown.logsumexp(-1), segments)
+        behind = shown - best[..., None]
+        leads = (behind == 0).float()
+        rivals = (behind.exp() - leads).sum(-1) + (leads.sum(-1) - 1)
+        one = scores - take(best, segments) - take(rivals.log1p(), segments)
         each = F.logsigmoid(scores - take(bar, segments))
         chance = torch.where(take(several, segments), each, one)
         chance = (chance + take(F.logsigmoid(support), segments)).clamp(max=-1e-6)
