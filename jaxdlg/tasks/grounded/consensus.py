@@ -11,7 +11,6 @@ from jaxtyping import Float, Int
 
 from jaxdlg.models.inputs import EOS
 
-
 _ORDERS = (1, 2, 3, 4)
 
 
