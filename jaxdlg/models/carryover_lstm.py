@@ -110,7 +110,7 @@ def _forward(dtype: DType, driven: Array, bias: Array, kernel: Array, route: _Ro
         take, keep, new, show = jnp.split(gates, 4, -1)
         cell = keep * kept + take * new
         squashed = jnp.tanh(cell)
-        found = show * squashed, before, (gates, kept, squashed)
+        found = show * squashed, before, (take, keep, new, show, kept, squashed)
         return _pass_on(way, [cell, found[0]], parked), found
 
     return jax.lax.scan(advance, (zeros, zeros), (driven, route))[1]
@@ -128,8 +128,7 @@ def _backward(dtype: DType, saved: Any, gradients: Array) -> tuple[Array, None, 
     kernels, zeros = jnp.split(kernel.astype(dtype), 4, 1), [jnp.zeros(gradients.shape[1:])] * 2
 
     def retreat(carry: tuple[Pair, Pair], place: Any) -> tuple[Any, Array]:
-        (gates, kept, squashed), way, gradient = place
-        take, keep, new, show = jnp.split(gates, 4, -1)
+        (take, keep, new, show, kept, squashed), way, gradient = place
         pull = jax.linear_transpose(functools.partial(_pass_on, way), zeros, zeros)
         (cell, output), parked = pull(carry)
         output += gradient

@@ -11,6 +11,7 @@ from jaxdlg.backbones import hub, pretrained, resnet
 from jaxdlg.backbones.dual import SIGLIP, DualEncoder
 from jaxdlg.backbones.tower import ACTIVATIONS, Tower
 from jaxdlg.errors import InputError
+from jaxdlg.torch import dual
 from tests.tiny_encoders import SHAPE, save_dual, save_tokenizer, shaken
 
 TEXTS = ["the red one", "i want a blue dress with the black bag"]
@@ -141,6 +142,10 @@ def test_albef_from_its_checkpoint_layout(tmp_path):
     tokens = patches(channels_first(pixels, *CLIP_PIXELS)).flatten(2).mT
     picture = vision_proj(norm(block(torch.cat([first, tokens], 1) + places))[:, 0])
     assert_close(forward(encoder, "picture", pixels)[:, 0], normalised(picture))
+
+    exported = dual.DualEncoder(str(tmp_path))
+    for side, inputs in (("text", ids), ("picture", pixels)):
+        assert_close(forward(encoder, side, inputs), exported.forward(side, torch.tensor(inputs)))
 
 
 def test_a_checkpoint_with_code_is_refused(tmp_path):

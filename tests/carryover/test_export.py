@@ -13,10 +13,12 @@ from PIL import Image
 import jaxdlg
 import jaxdlg.torch
 from benchmarks.parity.carryover import compare
+from benchmarks.parity.common import exported
 from jaxdlg.commands.export import export
 from jaxdlg.commands.import_ import bring_back
 from jaxdlg.errors import InputError
 from jaxdlg.tasks import carryover
+from jaxdlg.torch.tensors import map_tree
 from jaxdlg.training import workdir as workdirs
 from tests.carryover.videos import save_video
 from tests.exporting import assert_round_trip, run_card
@@ -100,6 +102,15 @@ def test_fine_tuning_comes_back(folders, screens_folder, tmp_path):
     model.save(tmp_path / "tuned")
     bring_back(tmp_path / "tuned", tmp_path / "run")
     assert jaxdlg.Selector(tmp_path / "run", dtype="float32").select(**screen).selected == ["blue"]
+
+
+@pytest.mark.parametrize("run", ["shop_run", "paper_run"])
+def test_the_network_follows_its_device(request, run, screens_folder):
+    model = exported(request.getfixturevalue(run))
+    items = [{"id": name, "image": screens_folder / f"{name}1.png"} for name in ("red", "blue")]
+    batch = model.batch([{"utterance": "the red one", "items": items, "target": "red"}])
+    losses = model.to("meta").network(map_tree(lambda tensor: tensor.to("meta"), batch))
+    assert {total.device.type for total, _ in losses.values()} == {"meta"}
 
 
 def test_the_folder_stands_alone(folders):

@@ -11,6 +11,7 @@ EXAMPLES, PACKS = "examples.safetensors", "packs-{}.safetensors"
 
 
 def works(setting: Setting) -> list[Work]:
+    compiled = setting.platform != "cpu"  # On a CPU the compiled decoder is the slower one.
     work = Work(
         name="carryover",
         title="Carryover training",
@@ -21,8 +22,8 @@ def works(setting: Setting) -> list[Work]:
         contenders={
             OURS: {"": later(f"{__name__}.ours:ours")},
             "usual": torch_variants(f"{__name__}.baselines:usual"),
-            "tuned": torch_variants(f"{__name__}.baselines:tuned", compiled=True),
-            "packed": torch_variants(f"{__name__}.baselines:packed", compiled=True),
+            "tuned": torch_variants(f"{__name__}.baselines:tuned", compiled),
+            "packed": torch_variants(f"{__name__}.baselines:packed", compiled),
         },
     )
     return [work]

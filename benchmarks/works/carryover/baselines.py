@@ -99,7 +99,7 @@ def _contender(
     rate = record.config.train.learning_rate
     optimiser = torch.optim.Adam(network.parameters(), rate, fused=fused or None)
     # The compiler does not take an LSTM, which is one fused kernel already.
-    network.carryover.decoder = mode.compile(network.carryover.decoder, dynamic=True)
+    network.carryover.decoder = mode.compile(network.carryover.decoder)
 
     def train(number: int) -> int:
         count = 0
