@@ -1,8 +1,13 @@
-"""UniTranSeR: once on the same packs, and once from raw dialogs and picture files."""
+"""UniTranSeR: once on the same packs, and once from raw dialogs and picture files.
+
+Twins are products with the same words and picture. Their scores differ by rounding alone, so
+the counts `same_*` let one stand for another, and `identical_*` do not.
+"""
 
 import collections
 import dataclasses
 import functools
+import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -14,8 +19,11 @@ import torch
 from ml_collections import ConfigDict
 
 from benchmarks.parity.common import exported, largest_gap
+from jaxdlg.backbones.slices import slice_features
 from jaxdlg.data.corpus import Corpus
-from jaxdlg.data.prepared import Split
+from jaxdlg.data.cuts import EXTRAS
+from jaxdlg.data.knowledge import NameIndex, hashed
+from jaxdlg.data.prepared import Prepared, Split, load_array
 from jaxdlg.models import inputs
 from jaxdlg.models.search import Search
 from jaxdlg.record import Dialog, Item, Route
@@ -84,6 +92,7 @@ def _answers(
         ours = jax.device_get(run({"params": params}, batch))
         theirs = to_numpy(_in_torch(network, to_tensors(batch), task.model.positions))
         real = ids >= 0
+        ours["twins"] = _twins(batch.rankings.candidates)
         yield ids[real], *({k: v[real] for k, v in one.items()} for one in (ours, theirs))  # type: ignore[misc]
 
 
@@ -91,15 +100,28 @@ def _order(scores: np.ndarray) -> np.ndarray:
     return np.argsort(-scores, kind="stable")[:, :RECOMMENDED]
 
 
-def raw_corpus(corpus: Corpus, split: Split) -> tuple[list[Item], list[Dialog]]:
-    """The products, and each example's dialog so far, with pictures as a caller would give them."""
+def _twins(products: inputs.Entities) -> np.ndarray:
+    """For each product, a number that only its twins share."""
+    rows = np.concatenate([products.names, products.pictures], axis=-1, dtype=np.float32)
+    first: dict[bytes, int] = {}
+    flat = rows.reshape(-1, rows.shape[-1])
+    numbers = [first.setdefault(row.tobytes(), place) for place, row in enumerate(flat)]
+    return np.array(numbers, int).reshape(rows.shape[:-1])
+
+
+def _raw_corpus(corpus: Corpus, split: Split) -> tuple[list[Item], list[Dialog], dict[str, str]]:
+    """The products, and each example's dialog so far, with pictures as a caller would give them.
+
+    Also the file of each picture among them.
+    """
+    files: dict[str, str] = {}
 
     @functools.cache
     def source(name: str) -> Any:
         if corpus.pictures and corpus.pictures.feature_size:
             return corpus.pictures.features(name)
         path = corpus.pictures and corpus.pictures.path(name)
-        return path and os.fspath(path)
+        return path and files.setdefault(name, os.fspath(path))
 
     def sources(names: Sequence[str]) -> tuple[Any, ...]:
         found = (owners.get(name) if source(name) is None else source(name) for name in names)
@@ -122,7 +144,21 @@ def raw_corpus(corpus: Corpus, split: Split) -> tuple[list[Item], list[Dialog]]:
             )
             whole[dialog.id] = dataclasses.replace(dialog, turns=tuple(turns))
     cuts = map(split.__getitem__, range(len(split)))
-    return products, [whole[json.loads(cut.original.tobytes())[0]].before(cut.turn) for cut in cuts]
+    dialogs = [whole[json.loads(cut.original.tobytes())[0]].before(cut.turn) for cut in cuts]
+    return products, dialogs, files
+
+
+def _in_float32(prepared: Prepared, files: dict[str, str]) -> None:
+    """Computes these pictures' features again, since preparation may have used bfloat16."""
+    if not files:
+        return
+    rows = NameIndex(load_array(prepared.folder, "picture_of")).find(hashed(files))
+    paths = list(itertools.compress(files.values(), rows))
+    found = slice_features(paths, prepared.options.backbone, "float32")
+    prepared.slices, prepared.means = prepared.slices.copy(), prepared.means.copy()
+    for row, features in zip(rows[rows > 0], map(np.asarray, found), strict=True):
+        prepared.slices[row] = features
+        prepared.means[row] = features[:, :-EXTRAS].mean(0, dtype=np.float32)
 
 
 @torch.no_grad()
@@ -132,32 +168,34 @@ def compare(workdir: str | os.PathLike[str], config: ConfigDict) -> dict[str, fl
     params, prepared = workdirs.load_params(workdir), task.evaluator.prepared
     workdirs.check_data(workdirs.locate(workdir), task.fingerprint, task.assets)
     split, main = Split(prepared, "test"), prepared.main_picture
+    items, dialogs, files = _raw_corpus(task.evaluator.corpus, split)
+    _in_float32(prepared, files)
+    model.set_catalog(items, task.evaluator.corpus.knowledge)
+    raw = model.respond(dialogs, method="greedy")
     products = layout.products(prepared, np.arange(1, len(main)), main[1:])
     product_keys = functools.partial(task.model.apply, method="product_keys")
     keys = np.asarray(jax.jit(product_keys)({"params": params}, products))
     their_keys = to_numpy(model.network.product_keys(to_tensors(products)))
-    gaps = {"keys": largest_gap(keys, their_keys)}
-    counts, expected = collections.Counter[str](), {}
+    gaps, twins = {"keys": largest_gap(keys, their_keys)}, _twins(products)
+    twin_of = dict(zip(prepared.product_ids, twins, strict=True))
+    counts = collections.Counter[str]()
     for ids, ours, theirs in _answers(task, params, model.network, split, config.train.pack_size):
         for name in ("intentions", "query", "scores", "words"):
             gaps[name] = float(np.max([gaps.get(name, 0), largest_gap(ours[name], theirs[name])]))
-        best = _order(ours["query"] @ keys.T)
+        orders = [_order(side["scores"]) for side in (ours, theirs)]
+        best = [_order(ours["query"] @ keys.T), _order(theirs["query"] @ their_keys.T)]
         pairs = {
             "same_replies": (ours["tokens"], theirs["tokens"]),
-            "same_rankings": (_order(ours["scores"]), _order(theirs["scores"])),
-            "same_top_of_catalog": (best, _order(theirs["query"] @ their_keys.T)),
+            "same_rankings": [np.take_along_axis(ours["twins"], order, 1) for order in orders],
+            "identical_rankings": orders,
+            "same_top_of_catalog": [twins[rows] for rows in best],
+            "identical_top_of_catalog": best,
         }
         counts.update({name: int((a == b).all(-1).sum()) for name, (a, b) in pairs.items()})
-        for index, tokens, route, rows in zip(
-            ids, ours["tokens"], ours["route"], best, strict=True
-        ):
-            shown = [prepared.product_ids[row] for row in rows if route == Route.MULTIMODAL]
-            expected[index] = prepared.vocabulary.decode(tokens), shown
-    items, dialogs = raw_corpus(task.evaluator.corpus, split)
-    model.set_catalog(items, task.evaluator.corpus.knowledge)
-    for index, reply in enumerate(model.respond(dialogs, method="greedy")):
-        text, shown = expected[index]
-        counts["raw_same_replies"] += reply.text == text
-        counts["raw_same_first_product"] += reply.items[:1] == shown[:1]
-        counts["raw_same_top_of_catalog"] += reply.items == shown
-    return {"examples": len(split), **counts} | {f"{name}_gap": gap for name, gap in gaps.items()}
+        for row, reply in enumerate(raw[index] for index in ids):
+            shown = twins[best[0][row]].tolist() if ours["route"][row] == Route.MULTIMODAL else []
+            text = prepared.vocabulary.decode(ours["tokens"][row])
+            counts["raw_same_replies"] += reply.text == text
+            counts["raw_same_top_of_catalog"] += [twin_of[one] for one in reply.items] == shown
+    sizes = {"examples": len(split), "twins": len(twins) - len(set(twins))}
+    return sizes | counts | {f"{name}_gap": gap for name, gap in gaps.items()}

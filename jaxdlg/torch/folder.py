@@ -40,9 +40,8 @@ def new_folder(place: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         yield folder
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        if existed:
-            folder.mkdir(exist_ok=True)
+        for path in list(folder.iterdir()) if existed else [folder]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
         raise
 
 

@@ -4,12 +4,15 @@ Where the data lay is dropped. A pretrained model or a list that the config name
 copied along, and a setting that starts with `./` then means a place in the folder.
 """
 
+import logging
 import shutil
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from jaxdlg.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 _NAMES_A_FILE = ("_file", "backbone", "encoder", "tokenizer")
 _OF_A_MODEL = (".json", ".safetensors", ".txt")
@@ -21,6 +24,11 @@ class Portable(NamedTuple):
     config: dict[str, Any]
     renamed: dict[str, str]  # From each path to what stands for it.
     files: dict[str, Path]  # To be copied, by their place in the folder.
+
+
+def _is_path(key: str, value: str) -> bool:
+    """Whether a setting cannot be a model's name on the hub."""
+    return key.endswith(("dir", "_file")) or value[0] in "./~" or value.count("/") > 1
 
 
 def _each_path(config: Mapping[str, Any], change: Callable[[str, str], str]) -> dict[str, Any]:
@@ -43,7 +51,7 @@ def portable(config: Mapping[str, Any], home: Path, folders: Collection[str]) ->
         if key.endswith("dir"):
             renamed[value] = renamed[str(path.absolute())] = path.name
             return f"./{path.name}" if path.name in folders else ""
-        if value in renamed or not (path.exists() or path.is_absolute()):
+        if value in renamed or not (path.exists() or _is_path(key, value)):
             return renamed.get(value, value)
         place = f"local/{len({p for p in renamed.values() if p.startswith('./')})}/{path.name}"
         if path.is_dir():
@@ -51,6 +59,8 @@ def portable(config: Mapping[str, Any], home: Path, folders: Collection[str]) ->
             files.update({f"{place}/{part.name}": part for part in parts if part.is_file()})
         elif path.exists():
             files[place] = path
+        else:
+            logger.warning("%s is not here, so the new folder lacks %s", value, place)
         return renamed.setdefault(value, f"./{place}")
 
     changed = _each_path(config, change)
@@ -67,9 +77,11 @@ def placed(config: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """A portable config as it holds for a model in `folder`."""
 
     def change(key: str, value: str) -> str:
-        if value.startswith("/") or ".." in PurePosixPath(value).parts:
+        if not _is_path(key, value):
+            return value
+        if not value.startswith("./") or ".." in PurePosixPath(value).parts:
             raise InputError(f"{folder}: the setting {key} names a place outside the folder")
-        return str(folder.absolute() / value) if value.startswith("./") else value
+        return str(folder.absolute() / value)
 
     return _each_path(config, change)
 

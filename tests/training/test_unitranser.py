@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.exporting import assert_round_trip
 from tests.training.processes import ROOT, Job, assert_same_run
 from tests.unitranser import tiny
 
@@ -39,3 +40,4 @@ def test_the_topology_changes_no_loss_and_no_score(folder, one_device, topology)
     (reference, flags), (more, how) = one_device, TOPOLOGIES[topology]
     Job(folder, *flags, *more, **how).finish()
     assert_same_run(folder, reference)
+    assert_round_trip(folder, folder.parent)  # Pitfall 4: one device exports what many trained.

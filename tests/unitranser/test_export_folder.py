@@ -90,6 +90,7 @@ def edit(**changes):
         ("config.json", edit(config={"task": "os"}), "'os' has no PyTorch model"),
         ("config.json", edit(config={"task": "unitranser"}), "damaged config"),
         ("config.json", edit(config={"task": "shop", "dir": "./.."}), "outside the folder"),
+        ("config.json", edit(config={"task": "shop", "a_file": "notes"}), "outside the folder"),
         ("model.safetensors", lambda data: data[:-9], "model.safetensors is damaged"),
         ("model.safetensors", lambda data: data[:-4] + b"\xff" * 4, "holds NaN"),
         ("assets/tokenizer.json", None, "has no assets/tokenizer.json"),

@@ -34,6 +34,7 @@ def twins(trial, *off):
         return np.float32(rng.normal(path[-1].key == "scale", spread, leaf.shape))
 
     params = jax.tree.map_with_path(draw, shapes)
+    params["patch_head"]["kernel"] *= 0.03  # Its 2,048 errors would drown the other losses.
     network = Responder(trial.config.to_dict(), trial.task.assets).network
     convert.from_flax(network, unnest(params))
     if off:
@@ -53,7 +54,10 @@ def gradients(network, batch, **options):
 )
 def test_losses_and_gradients_are_flaxs_packed_or_padded(trial, off):
     trial, params, network = twins(trial, *off)
-    (_, losses), expected = trial.gradient.func(params, tiny.stack([trial.pack]))
+    gradient, arguments = trial.gradient.func, (params, tiny.stack([trial.pack]))
+    if off:  # It runs once, and compiles faster unoptimised.
+        gradient = gradient.lower(*arguments).compile({"xla_backend_optimization_level": 0})
+    (_, losses), expected = gradient(*arguments)
     assert all(weight > 0 for _, weight in losses.values())
     padded = lay_out(trial.task.train, trial.ids, 1, trial.draw, "cpu")
     for batch, all_places in ((stack([trial.pack]), False), (padded, False), (padded, True)):
@@ -134,3 +138,8 @@ def test_the_losses_compile_into_one_graph(trial):
     network, batch = twins(trial)[2], stack([trial.pack])
     compiled = torch.compile(network, backend="eager", fullgraph=True)
     assert largest_gap(compiled(*batch, True), network(*batch)) < 1e-3
+
+
+def test_no_tensor_stays_behind_on_the_cpu(trial):
+    losses = twins(trial)[2].to("meta")(*stack([trial.pack], "meta"), all_places=True)
+    assert {part.device.type for loss in losses.values() for part in loss} == {"meta"}

@@ -11,7 +11,6 @@ import jaxdlg.torch
 from benchmarks.parity import unitranser as parity
 from jaxdlg.backbones.slices import slice_features
 from jaxdlg.errors import InputError
-from jaxdlg.torch.unitranser.pictures import PictureEncoder
 from jaxdlg.training import workdir as workdirs
 
 BAGS = [{"id": c, "type": "bag", "attributes": {"colour": c}} for c in ("red", "blue", "black")]
@@ -37,11 +36,7 @@ def photo(tmp_path_factory):
     return path
 
 
-def test_a_whole_test_split_gets_the_same_replies_and_rankings(workdir, monkeypatch):
-    def as_prepared(self, sources, device):  # Those may have been computed in bfloat16.
-        return dict(zip(sources, slice_features(list(sources.values())), strict=True))
-
-    monkeypatch.setattr(PictureEncoder, "__call__", as_prepared)
+def test_a_whole_test_split_gets_the_same_replies_and_rankings(workdir):
     figures = parity.compare(workdir, workdirs.load_config(workdir))
     assert figures["examples"] > 30
     assert {count for name, count in figures.items() if "same" in name} == {figures["examples"]}
