@@ -5,6 +5,8 @@ import os
 import socket
 import subprocess
 import sys
+import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import av
@@ -14,7 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from jaxdlg.backbones import hub, pictures, videos
+from benchmarks import photos
+from benchmarks.work import Setting
+from jaxdlg.backbones import batching, hub, pictures, videos
 from jaxdlg.backbones.cache import FeatureCache
 from jaxdlg.backbones.slices import slice_features
 from jaxdlg.errors import InputError
@@ -171,3 +175,29 @@ def test_an_unreachable_hub_is_one_message_and_cached_files_need_none():
     assert done.stdout == "resnet\n"
     assert done.stderr.startswith("error: someone/model: not a folder")
     assert done.stderr.count("\n") == 1
+
+
+def test_threads_keep_the_pictures_order_and_the_warning_filters():
+    def prepare(data, number):
+        if number % 5 == 0:
+            raise InputError(str(number))
+        time.sleep(0.002 * (number % 3))
+        return np.full((number % 4, pictures.decode(data, number).width), number)
+
+    filters = list(warnings.filters)
+    found = batching.encode_pictures(
+        [(saved(NOISE), n) for n in range(23)], prepare, np.negative, 4
+    )
+    assert [str(rows) for rows in found[::5]] == ["0", "5", "10", "15", "20"]
+    for number, rows in enumerate(found):
+        assert number % 5 == 0 or [row[0] for row in rows] == [-number] * (number % 4)
+    assert warnings.filters == filters
+
+
+def test_bfloat16_keeps_the_slices_features(empty_cache, tmp_path):
+    photos.write(Setting(tmp_path), 1)
+    [exact], [rounded] = (
+        [row[:, :2048].astype(float) for row in slice_features([tmp_path / "0.jpg"], dtype=dtype)]
+        for dtype in ("float32", "bfloat16")
+    )
+    assert (np.linalg.norm(rounded - exact, axis=1) < 0.1 * np.linalg.norm(exact, axis=1)).all()
