@@ -28,7 +28,7 @@ def to_tensors(batch: Any, device: torch.device | str = "cpu") -> Any:
     """The same nest in PyTorch: whole numbers as int64, others as float32."""
 
     def move(leaf: Any) -> Tensor:
-        tensor = torch.from_numpy(np.require(leaf, requirements="CW")).to(device)
+        tensor = torch.from_numpy(np.require(leaf, requirements=["C", "W"])).to(device)
         if tensor.dtype == torch.bool:
             return tensor
         return tensor.float() if tensor.is_floating_point() else tensor.long()
