@@ -4,6 +4,7 @@ Workers that prepare data import this module again, so it leaves JAX out until `
 """
 
 import argparse
+import gc
 import json
 import logging
 import sys
@@ -87,6 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(20_000)  # At 700, collections take a tenth of the time to the first step.
     try:
         main()
     except KeyboardInterrupt:

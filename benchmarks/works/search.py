@@ -21,7 +21,7 @@ def _parts(width: int) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
     part = rng.standard_normal((_PART, width), np.float32)
     for _ in range(PRODUCTS // _PART):
-        yield part * rng.choice(np.float32([-1, 1]), width)
+        yield part * rng.choice(np.array([-1, 1], np.float32), width)
 
 
 def _keys(width: int) -> np.ndarray:

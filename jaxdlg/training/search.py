@@ -78,7 +78,8 @@ def _search(
 
         none = jnp.full((len(queries), k), -jnp.inf), jnp.zeros((len(queries), k), jnp.int32)
         best = jax.lax.fori_loop(0, math.ceil(len(keys) / block), merge, none)
-        return _best(*jax.lax.all_gather(best, meshes.AXIS, axis=1, tiled=True), k)
+        scores, rows = jax.lax.all_gather(best, meshes.AXIS, axis=1, tiled=True)
+        return _best(scores, rows, k)
 
     whole, split = PartitionSpec(), PartitionSpec(meshes.AXIS)
     return jax.shard_map(
