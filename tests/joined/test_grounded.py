@@ -4,10 +4,12 @@ import dataclasses
 
 import jax
 import numpy as np
+import pytest
 
-from jaxdlg.record import Turn
+from jaxdlg.errors import InputError
+from jaxdlg.record import Dialog, Triple, Turn
 from jaxdlg.tasks.grounded import build
-from jaxdlg.tasks.grounded.examples import example
+from jaxdlg.tasks.grounded.examples import MAX_FACTS, example
 
 
 def test_it_learns_to_copy_values_that_it_never_saw(grounded):
@@ -15,6 +17,13 @@ def test_it_learns_to_copy_values_that_it_never_saw(grounded):
     assert test["examples"] == 21
     assert test["entity_f1"] > 90
     assert test["entity_f1_rule"] < 10
+
+
+def test_too_many_facts_are_refused():
+    turns = Turn("user", "hello"), Turn("system", "hello")
+    dialog = Dialog("big", turns, (Triple("a", "b", "c"),) * (MAX_FACTS + 1))
+    with pytest.raises(InputError, match="'big' has 2,001 facts"):
+        example(dialog, 1, (), [""], None, 32, 6)
 
 
 def test_the_target_reaches_no_input(config):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxdlg.data.knowledge import by_head
+from jaxdlg.errors import InputError
 from jaxdlg.models.inputs import UNK
 from jaxdlg.models.joined_inputs import AGES
 from jaxdlg.record import Dialog
@@ -23,6 +24,7 @@ _CANDIDATE_FEATURES = 2 + 3 * _HEARD + 3
 _STATED, _NAMING, _SAID, _RARE = range(_KINDS := 4)
 _FACT_FEATURES = _KINDS + 3 * _HEARD + 3
 _LONGEST_VALUE = 6
+MAX_FACTS = 2000  # Of one dialog. Each fact is compared with every other.
 
 
 def grounded_layout(wording: Wording) -> Layout:
@@ -167,6 +169,8 @@ def example(
     most_words: int,
 ) -> Example:
     """The example for `dialog.turns[turn]`, of which only the labels depend on that turn."""
+    if (count := len(dialog.facts)) > MAX_FACTS:
+        raise InputError(f"dialog {dialog.id!r} has {count:,} facts; the limit is {MAX_FACTS:,}")
     past = dialog.before(turn)
     values = fact_values(past).union(entities)
     history = _history(past, values, wording, most_tokens)

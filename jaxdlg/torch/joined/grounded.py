@@ -17,7 +17,6 @@ from jaxdlg.tasks.joined.layout import Example
 from jaxdlg.torch.joined.model import JoinedModel
 
 _BATCH = 16  # Dialogs at a time.
-MAX_FACTS = 2000  # Of one dialog. Each fact is compared with every other.
 
 
 class Answerer(JoinedModel):
@@ -65,9 +64,8 @@ class Answerer(JoinedModel):
         """
         reader = raw.Reader()
         record, more = reader.dialog(dialog), reader.records(Triple, facts, "facts")
-        return self.respond([dataclasses.replace(record, facts=(*record.facts, *more))], **search)[
-            0
-        ]
+        record = dataclasses.replace(record, facts=(*record.facts, *more))
+        return self.respond([record], **search)[0]
 
     def respond(self, dialogs: Sequence[Any], **search: Any) -> list[str]:
         """The next reply of each of many dialogs. See `generate`."""
@@ -94,10 +92,6 @@ class Answerer(JoinedModel):
         return [self._example(*turn) for turn in reply_turns(raw.Reader().dialogs(dialogs))]
 
     def _example(self, dialog: Dialog, turn: int) -> Example:
-        if len(dialog.facts) > MAX_FACTS:
-            raise InputError(
-                f"a dialog has {len(dialog.facts):,} facts; the limit is {MAX_FACTS:,}"
-            )
         data = self.config.data
         return example(dialog, turn, *self._known, data.max_tokens, data.max_words)
 
