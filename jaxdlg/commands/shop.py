@@ -12,7 +12,6 @@ from ml_collections import ConfigDict
 
 from jaxdlg import allocator, training
 from jaxdlg import config as configs
-from jaxdlg.backbones.dual_base import SIGLIP
 from jaxdlg.commands import catalog
 from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.data.shop import CATALOG, Shop
@@ -57,7 +56,8 @@ def _make(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.workdir}: a shop's workdir must be a local folder")
     workdir = Path(workdirs.locate(arguments.workdir))
     _check_is_shop(workdir)
-    begun, trained = ((workdir / name).exists() for name in (workdirs.CONFIG, "results.json"))
+    begun = (workdir / workdirs.CONFIG).exists()
+    trained = begun and ((workdir / "results.json").exists() or workdirs.is_imported(workdir))
     config = _config(arguments, workdir, begun, trained)
     stored = _has_catalog(workdir)
     if stored and not arguments.file:  # The built-in shop never displaces the user's own.
@@ -126,6 +126,6 @@ def _config(arguments: argparse.Namespace, workdir: Path, begun: bool, trained: 
 
 def _store(items: list[Item], workdir: Path, config: ConfigDict) -> None:
     with lock.held(workdirs.locate(workdir)):
-        shop = write_shop(items, config.data.dir, config.data.get("encoder", SIGLIP))
+        shop = write_shop(items, config.data.dir, config.data.encoder)
     pictured = sum(bool(item.images) for item in shop.items)
     logger.info("Stored %s products, %s with a picture.", f"{len(items):,}", f"{pictured:,}")

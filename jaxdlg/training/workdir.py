@@ -70,6 +70,11 @@ def load_notice(workdir: epath.PathLike) -> str:
     return _record(locate(workdir)).get("notice", "")
 
 
+def is_imported(workdir: epath.PathLike) -> bool:
+    """Whether the weights came from elsewhere, and not from a run in this workdir."""
+    return _record(locate(workdir))["fingerprint"] is None
+
+
 def load_assets(workdir: epath.PathLike) -> dict[str, bytes]:
     """The task's files, by name."""
     folder = locate(workdir) / ASSETS
@@ -198,7 +203,7 @@ def check_settings(workdir: epath.Path, config: ConfigDict, mode: str) -> None:
     if changes:
         more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
         raise _refuse(workdir, f"holds a different run: {'; '.join(changes[:3])}{more}")
-    if mode == "train" and record["fingerprint"] is None:
+    if mode == "train" and is_imported(workdir):
         raise _refuse(workdir, "holds imported weights, which cannot be resumed")
     if mode == "eval":
         describe_params(workdir)

@@ -64,6 +64,14 @@ def test_a_trained_shop_takes_a_new_catalogue_without_training(runs, tmp_path, c
     assert not (tmp_path / "made").exists()
 
 
+def test_an_imported_shop_takes_a_new_catalogue_too(runs, tmp_path):
+    shop_command("old.csv")
+    workdirs.create("back", workdirs.load_config("made"), {}, {"weights": [1.0]})
+    (tmp_path / "made/catalog").rename(tmp_path / "back/catalog")
+    shop_command(*NEW, workdir="back")
+    assert len(runs) == 1 and titles("back") == ["Cap", "Bag"]
+
+
 def test_no_file_means_the_built_in_shop(runs, monkeypatch):
     monkeypatch.setattr(command, "sample_shop", lambda: "old.csv")
     shop_command()
