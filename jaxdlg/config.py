@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import inspect
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -80,7 +81,10 @@ def load(spec: str) -> ConfigDict:
     module = runpy.run_path(str(path)) if path.suffix == ".py" else {}
     if "get_config" not in module:
         raise InputError(f"{path}: a config is a Python file with a function get_config")
-    return (module["get_config"](variant) if variant else module["get_config"]()).lock()
+    get_config = module["get_config"]
+    if variant and not inspect.signature(get_config).parameters:
+        raise InputError(f"{name} has no variants, so none called {variant!r}")
+    return (get_config(variant) if variant else get_config()).lock()
 
 
 def flatten(settings: Mapping[str, Any], joint: str = ".") -> dict[str, Any]:

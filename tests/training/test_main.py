@@ -59,6 +59,7 @@ def test_main_and_reading_a_workdir_need_no_jax():
         ("--config.train.batch_size=0", "must be at least 1"),
         ("--config.train.dtype=half", "auto, float32, bfloat16"),
         ("--config=nothing", "nothing: no such config"),
+        ("--config=sgd:paper", "sgd has no variants"),
         ("--workdir=s3://bucket/run", "gs:// only"),
         ("--steps=3", "unknown argument --steps"),
         ("--mode=eval", "is not a workdir"),
