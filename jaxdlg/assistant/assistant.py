@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -30,7 +29,7 @@ class Assistant(Clerk):
         if config.task != "shop":
             raise InputError(f"{workdir} is not a shop; build one with `jaxdlg shop`")
         device.keep_compilations()
-        shop, assets = Shop(Path(workdir) / CATALOG), workdirs.load_assets(workdir)
+        shop, assets = Shop(workdirs.locate(workdir) / CATALOG), workdirs.load_assets(workdir)
         network = _compiled(assets, workdirs.load_params(workdir))
         encoder = functools.cache(lambda: DualEncoder(config.data.encoder, dtype))
         super().__init__(shop, Stages(Wording(assets), network), encoder)

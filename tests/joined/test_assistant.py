@@ -40,6 +40,12 @@ def test_a_new_catalogue_needs_no_training(trained, tmp_path):
     assert sorted(reply.items) == ["jacket0", "jacket3"]
 
 
+def test_a_list_of_unknown_products_is_named(assistant):
+    (talk := assistant.conversation()).show(("bag0", "gone"))
+    with pytest.raises(InputError, match="'gone', which the shop lacks"):
+        assistant.reply(talk, "the first one")
+
+
 def test_a_batch_answers_as_each_turn_alone(assistant):
     texts = ["red bags", "hello", "", "blue hats under 20", "x" * 501, "hat, " * 100] * 3
     together = assistant.reply_all([(assistant.conversation(), text, None) for text in texts])
