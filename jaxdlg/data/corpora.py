@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import logging
 
 from etils import epath
 from ml_collections import ConfigDict
@@ -12,6 +13,8 @@ from jaxdlg.data.corpus import Corpus
 from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.data.simulator.corpus import simulated_folder
 from jaxdlg.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 SAMPLE_NOTICE = (
     "This is the built-in sample: simulated dialogs about a small drawn shop, not MMD. "
@@ -35,6 +38,9 @@ def open_corpus(data: ConfigDict) -> Corpus:
         path = path / "products.csv"
     if path.is_dir() or not path.exists():
         return mmd.read(path)
-    folder = simulated_folder(read_catalog(path).items, data.simulated_dialogs, 0, str(path))
+    catalog = read_catalog(path)
+    if data.dir:
+        logger.info("%s", catalog.summary())
+    folder = simulated_folder(catalog.items, data.simulated_dialogs, 0, str(path))
     notice = "These dialogs are simulated over the catalogue." if data.dir else SAMPLE_NOTICE
     return dataclasses.replace(mmd.read(folder), notice=notice)
