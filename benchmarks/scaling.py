@@ -1,6 +1,6 @@
 """A projection of step time on 8 to 256 chips, from the compiled step of `mmd:paper`.
 
-python -m benchmarks.scaling [--tflops 100] [--gigabytes 100] [--microseconds 2]
+python -m benchmarks.scaling [--tflops 100] [--gigabytes 100] [--microseconds 5]
 
 Nothing is timed. The step is compiled for 8 simulated devices, and XLA gives one device's FLOPs
 and the size of each collective. Neither changes with more chips at the same batch a chip.

@@ -39,6 +39,11 @@ INTENTIONS: Mapping[str, Route] = {
 """UniTranSeR's Table 1, in its order."""
 
 
+def written_amount(amount: float) -> str:
+    """Money as it is written: 12 or 12.50."""
+    return f"{amount:.2f}".removesuffix(".00")
+
+
 @dataclass(frozen=True, slots=True)
 class Item:
     """A product, scene or video. Attribute names are lower-case; `colour` is spelt so."""
@@ -50,13 +55,12 @@ class Item:
     images: tuple[str, ...] = ()  # Paths or URLs, the main picture first.
     attributes: Mapping[str, str] = field(default_factory=dict)
     video: str | None = None
+    features: tuple[float, ...] = ()  # The caller's own embedding, in place of the pictures'.
 
     @property
     def price_text(self) -> str:
         """The price as it is written, or nothing."""
-        return "" if self.price is None else f"{self.price:.2f}".removesuffix(".00")
-
-    features: tuple[float, ...] = ()  # The caller's own embedding, in place of the pictures'.
+        return "" if self.price is None else written_amount(self.price)
 
 
 @dataclass(frozen=True, slots=True)

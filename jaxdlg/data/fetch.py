@@ -7,7 +7,6 @@ import io
 import ipaddress
 import logging
 import socket
-import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from jaxdlg.data.catalog.report import tally
 from jaxdlg.data.corpus import Skipped
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item
+from jaxdlg.writing import write_whole
 
 logger = logging.getLogger(__name__)
 
@@ -114,9 +114,8 @@ def _keep(url: str, data: bytes) -> str:
         pictures.decode(data, url, at_least=1)
     except InputError:
         raise _Refused("broken picture") from None
-    partial = file.with_suffix(f".{uuid.uuid4().hex}.partial")
-    partial.write_bytes(data)
-    return str(partial.replace(file))
+    write_whole(file, data)
+    return str(file)
 
 
 async def _check_address(url: httpx.URL, named_host: str) -> None:

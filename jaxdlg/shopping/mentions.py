@@ -17,6 +17,7 @@ TAGS = ("", "ref", "type", "brand", "looks")
 PRICES = ("max_price", "min_price", "near_price")
 NOT = "not "
 CENT = 0.01
+CARDINALS = ("one", "two", "three", "four", "five", "six")
 _UNDER, _OVER = (
     re.compile(
         rf"^(?!.*\b(no|not|nothing|never|(do|does|ca|wo|would)n'?t)\b[^,.]*$).*\b({strict})\W*(rs\W*)?$",
@@ -25,12 +26,11 @@ _UNDER, _OVER = (
     for strict in ("under|below|less than|cheaper than", "over|above|more than")
 )
 _MOST = 16
-_CARDINALS = ("one", "two", "three", "four", "five", "six")
 _LONG_ORDINALS = [long for long, _ in ORDINALS]
 _PLACES = {"top": 0} | {
     name: place
     for place, names in enumerate(ORDINALS)
-    for name in (*names, _CARDINALS[place], str(place + 1))
+    for name in (*names, CARDINALS[place], str(place + 1))
 }
 _SPELT = {"ten": 10, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60}
 _SPELT |= {"seventy": 70, "eighty": 80, "ninety": 90, "hundred": 100, "thousand": 1000}

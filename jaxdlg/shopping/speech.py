@@ -9,13 +9,12 @@ from jaxdlg.data.simulator.stock import ORDINALS
 from jaxdlg.record import Item
 from jaxdlg.shopping.candidates import Similarity, best_fits
 from jaxdlg.shopping.finder import LIMITS, Finder, text_of
-from jaxdlg.shopping.mentions import NOT, spelt_words
+from jaxdlg.shopping.mentions import CARDINALS, NOT, spelt_words
 from jaxdlg.shopping.state import Conversation
 from jaxdlg.shopping.typing_noise import marked, marked_parts
 from jaxdlg.shopping.words import FILLERS, GROUPS, phrase, plural
 
 GRAMMAR = Grammar("shopper.txt", __file__)
-_CARDINALS = ("one", "two", "three", "four", "five", "six")
 _AFTER = {
     "colour": ("in {}", "in {}", "in {} colour", "that are {}", "{}"),
     "brand": ("by {}", "from {}", "from {}", "made by {}", "from the {} brand", "{}"),
@@ -183,7 +182,7 @@ class Speech:
         if 2 * place + 1 == len(self.state.screen) > 1 and self.chance(0.3):
             return self.say("middle", noun=noun)
         digit = str(place + 1)
-        cardinal = digit if self.chance(0.8) else _CARDINALS[place]
+        cardinal = digit if self.chance(0.8) else CARDINALS[place]
         ordinal = self.rng.choice((*ORDINALS[place], *ORDINALS[place], *["top"] * (place == 0)))
         return self.say("nth", ordinal=ordinal, cardinal=cardinal, digit=digit, noun=noun)
 

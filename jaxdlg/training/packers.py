@@ -19,7 +19,8 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from jaxdlg.tasks.base import Draw, Examples, Pack
+from jaxdlg.tasks.base import Examples, Pack
+from jaxdlg.tasks.draw import Draw
 
 _MOST = 12
 _held: dict[str, Examples] = {}

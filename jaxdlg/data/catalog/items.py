@@ -9,7 +9,7 @@ from collections import defaultdict
 from jaxdlg.data.catalog.formats import CORE, Row
 from jaxdlg.data.catalog.offers import Pricer
 from jaxdlg.data.catalog.pictures import Locator
-from jaxdlg.record import Item
+from jaxdlg.record import Item, written_amount
 
 _PROSE = ("description", "summary")
 _FIRST = ("brand", "colour", "material", "pattern", "size", "gender")
@@ -48,9 +48,9 @@ def merge(key: str, rows: list[Row], pricer: Pricer, locate: Locator) -> Item:
     if offers and offers[0].currency:
         attributes["currency"] = offers[0].currency
     if offers and offers[0].regular > offers[0].price:
-        attributes["regular_price"] = _amount(offers[0].regular)
+        attributes["regular_price"] = written_amount(offers[0].regular)
     if offers and offers[-1].price > offers[0].price:
-        attributes["highest_price"] = _amount(offers[-1].price)
+        attributes["highest_price"] = written_amount(offers[-1].price)
 
     images = (image for cell, place in pictures.items() for image in locate(cell, place))
     return Item(
@@ -75,10 +75,6 @@ def _tidy(text: str) -> str:
 
 def _without_markup(text: str) -> str:
     return html.unescape(_TAG.sub(" ", _INLINE_TAG.sub("", _HIDDEN.sub(" ", text))))
-
-
-def _amount(price: float) -> str:
-    return f"{price:.2f}".removesuffix(".00")
 
 
 def _shared_title(titles: list[str]) -> str:

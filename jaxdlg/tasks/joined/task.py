@@ -10,7 +10,8 @@ from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
 from jaxdlg.backbones import hub, pretrained
-from jaxdlg.backbones.tower import Layer, Spec
+from jaxdlg.backbones.spec import Spec
+from jaxdlg.backbones.tower import Layer
 from jaxdlg.errors import InputError
 from jaxdlg.models.joined import Joined
 from jaxdlg.models.layers import DType
