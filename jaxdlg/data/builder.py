@@ -1,7 +1,7 @@
 """The TFDS dataset of cut dialogs."""
 
 import contextlib
-import sys
+import io
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,7 @@ class Dialogs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type:
 def build(folder: Path, splits: Mapping[str, Iterable[Record]]) -> None:
     """Writes the dataset under `folder`."""
     config = tfds.download.DownloadConfig(try_download_gcs=False)
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(io.StringIO()):  # It would speak of downloading.
         Dialogs(folder, splits).download_and_prepare(download_config=config)
 
 
