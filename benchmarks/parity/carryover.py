@@ -84,7 +84,7 @@ def _training_gaps(
     losses = theirs.network(batch)
     total_loss(losses, weights).backward()
 
-    def objective(params: Any, batch: Any) -> tuple[jax.Array, Any]:
+    def objective(params: Any, batch: Any) -> tuple[Any, Any]:
         found = jax.vmap(lambda pack: ours.network.losses(params, pack, None))(batch)
         means = {name: x.sum() / count.sum().clip(min=1) for name, (x, count) in found.items()}
         return sum(weights[name] * mean for name, mean in means.items()), means

@@ -100,7 +100,7 @@ def _pass_on(way: _Route, states: Pair, parked: Pair) -> tuple[Pair, Pair]:
 def _forward(dtype: DType, driven: Array, bias: Array, kernel: Array, route: _Route) -> Any:
     """Each place's output, the output that it started from, and what the way back needs."""
     kernel, zeros = kernel.astype(dtype), [jnp.zeros((driven.shape[1], len(kernel)))] * 2
-    scale = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), len(kernel))
+    scale = jnp.asarray(np.repeat([0.5, 0.5, 1, 0.5], len(kernel)))
 
     def advance(carry: tuple[Pair, Pair], place: tuple[Array, _Route]) -> Any:
         ((kept, before), parked), (gates, way) = carry, place

@@ -81,7 +81,8 @@ def embed_texts(
     ids: Int[Tensor, "texts length"],
 ) -> Float[Tensor, "texts embedding"]:
     """Embeddings from the states that enter `top`. `ids` are padded with -1."""
-    real, first, length = (ids >= 0)[:, None], ids.new_zeros(len(ids)), ids.shape[1]
+    real, length = (ids >= 0)[:, None], ids.shape[1]
+    first = ids.new_zeros(len(ids), dtype=torch.long)
     if family == "siglip":
         views = top(states, None, first + length - 1, torch.ones_like(real))
     elif family == "clip":
