@@ -74,7 +74,6 @@ def read(folder: epath.PathLike) -> Corpus:
         ],
         knowledge=_read_knowledge(root / KNOWLEDGE),
         pictures=_Files(found) if names else None,
-        entities=frozenset(survey.entities),
         notice=catalog.summary() if catalog else "",
     )
 
@@ -102,7 +101,6 @@ class _Survey:
 
     def __init__(self, root: epath.Path, products: Iterable[Item]) -> None:
         self.products = {item.id: item for item in products}
-        self.entities: set[str] = set()
         self.pictures: set[str] = set()
         self._root = Path(os.path.realpath(root))
         self._shows: dict[str, bool] = {}  # By intention: whether pictures ever answer it.
@@ -147,7 +145,6 @@ class _Survey:
     def _note(self, dialog: Dialog, used: set[str]) -> None:
         for index, turn in enumerate(dialog.turns):
             used.update(_shown(turn), turn.negatives)
-            self.entities.update(map(str.lower, turn.entities))
             for item in turn.items:
                 self.products.setdefault(item.id, item)
             for name in turn.intentions:

@@ -44,7 +44,8 @@ def test_the_documented_example(tmp_path):
     assert [item.images for item in run(corpus.products)] == [("b1.png",), ("b2",)]
     assert corpus.pictures.path("b1.png").exists()
     assert corpus.intentions == {"ask-hours": Route.INTENTION_AWARE, "browse": Route.MULTIMODAL}
-    assert (corpus.entities, corpus.knowledge) == ({"6pm"}, [Triple("bag", "match", "hat")])
+    assert corpus.knowledge == [Triple("bag", "match", "hat")]
+    assert not corpus.entities  # The model reads that list, so no label may reach it.
 
     moved = shutil.copytree(folder, tmp_path / "moved")
     assert jsonl.read(moved).fingerprint == corpus.fingerprint
