@@ -49,5 +49,5 @@ class Corpus:
     products: Sequence[Callable[[], Iterable[Item | Skipped]]] = ()
     knowledge: Sequence[Triple] = ()  # Style tips and celebrities; each head's strongest first.
     pictures: Pictures | None = None
-    entities: frozenset[str] = field(default_factory=frozenset)  # Public; never gathered from labels.
+    entities: frozenset[str] = field(default_factory=frozenset)  # Never gathered from labels.
     notice: str = ""
