@@ -33,6 +33,7 @@ def _isolate(scratch: Path) -> None:
         JAXDLG_CACHE=str(scratch / "cache"),
         TORCHINDUCTOR_CACHE_DIR=str(scratch / "inductor"),
         HF_HUB_OFFLINE="1",
+        TRANSFORMERS_VERBOSITY="error",
         HF_HUB_DISABLE_PROGRESS_BARS="1",
         XLA_PYTHON_CLIENT_PREALLOCATE="false",
     )

@@ -77,7 +77,7 @@ def _entrants(
                 left_out.append(_omission(work, name, variant, error))
                 worker.close()
                 continue
-            _log.info("%s: %s %s is ready", work.name, name, variant)
+            _log.info("%s: tried %s %s", work.name, name, variant)
             if best and trials[best.variant] >= trials[variant]:
                 worker.close()
                 continue

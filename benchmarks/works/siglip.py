@@ -19,7 +19,6 @@ FLOPS = 35.4e9  # Of one picture, without the regions.
 def _prepare(count: int, setting: Setting) -> None:
     import transformers
 
-    transformers.logging.set_verbosity_error()
     unused = {"num_hidden_layers": 1, "vocab_size": 8, "bos_token_id": 0, "eos_token_id": 0}
     config = transformers.SiglipConfig(text_config=unused)
     transformers.SiglipModel(config).save_pretrained(setting.folder)
