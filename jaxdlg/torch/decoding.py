@@ -69,7 +69,7 @@ def decode(
             below = (weights * (weights >= search.cutoff)).cumsum(-1)
             chosen = (below < (1 - draws[rows, place, None]) * below[:, -1:]).sum(-1)
         else:
-            chosen = logits.argmax(-1)
+            chosen = logits.max(-1).indices  # On a CPU, `argmax` takes five times as long.
         tokens[rows, place] = chosen = torch.where(done, PAD, chosen)
         done = done | (chosen == EOS)
     if search.method != "beam":

@@ -173,7 +173,7 @@ class UniTranSeR(nn.Module):
         """The replies with a first pass's guesses at the places `guessed`."""
         with torch.no_grad():
             states = take(self.decoder(self.words, replies, condition), replies.guessed)
-            guesses = self.words.logits(states).argmax(-1)
+            guesses = self.words.logits(states).max(-1).indices
         # One more column in front takes the guesses at -1.
         fed = F.pad(replies.targets, (1, 0)).scatter(1, replies.guessed + 1, guesses)
         return inputs.Replies(fed[:, 1:], replies.position, replies.owner, replies.guessed)
