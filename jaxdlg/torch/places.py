@@ -15,7 +15,7 @@ from jaxdlg.errors import InputError
 logger = logging.getLogger(__name__)
 
 _NAMES_A_FILE = ("_file", "backbone", "encoder", "tokenizer")
-_OF_A_MODEL = (".json", ".safetensors", ".txt")
+_OF_A_MODEL = (".json", ".safetensors", ".txt", "ALBEF.pth")  # How its files' names end.
 
 
 class Portable(NamedTuple):
@@ -55,7 +55,7 @@ def portable(config: Mapping[str, Any], home: Path, folders: Collection[str]) ->
             return renamed.get(value, value)
         place = f"local/{len({p for p in renamed.values() if p.startswith('./')})}/{path.name}"
         if path.is_dir():
-            parts = (part for part in path.iterdir() if part.suffix in _OF_A_MODEL)
+            parts = (part for part in path.iterdir() if part.name.endswith(_OF_A_MODEL))
             files.update({f"{place}/{part.name}": part for part in parts if part.is_file()})
         elif path.exists():
             files[place] = path

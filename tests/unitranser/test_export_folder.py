@@ -18,9 +18,10 @@ from jaxdlg import cli, training
 from jaxdlg.commands.export import export
 from jaxdlg.commands.import_ import bring_back
 from jaxdlg.errors import InputError
-from jaxdlg.torch import folder, source
+from jaxdlg.torch import folder, places, source
 from jaxdlg.torch.registry import MODELS, model_class
 from jaxdlg.training import workdir as workdirs
+from jaxdlg.writing import write_whole
 from tests.exporting import assert_round_trip, run_card
 
 
@@ -132,11 +133,18 @@ def test_a_local_backbone_travels_along_and_paths_leave_the_notice(workdir, tmp_
         assert [path.relative_to(home).name for path in Path(place).iterdir()] == ["config.json"]
 
 
+def test_albefs_checkpoint_is_the_only_pickle_that_travels(tmp_path):
+    for name in ("ALBEF.pth", "optimizer.pth"):
+        (tmp_path / name).touch()
+    files = places.portable({"encoder": str(tmp_path)}, tmp_path, ()).files
+    assert list(files.values()) == [tmp_path / "ALBEF.pth"]
+
+
 def test_a_failed_export_leaves_nothing(workdir, tmp_path, monkeypatch):
     def write(path, content):
         if path.name == folder.WEIGHTS:
             raise OSError("No space left on device")
-        workdirs.write_whole(path, content)
+        write_whole(path, content)
 
     monkeypatch.setattr(folder, "write_whole", write)
     with pytest.raises(OSError, match="No space"):
