@@ -7,10 +7,11 @@ from typing import Any
 DRAFTS = ".*.part"  # What a killed process may leave beside the file.
 
 
-def write_whole(path: Any, content: bytes | memoryview | str) -> None:
+def write_whole(path: Any, content: bytes | memoryview | str, durable: bool = True) -> None:
     """Replaces a file so that a crash or a full disk leaves the old one.
 
-    `path` is pathlib's or epath's. Threads and processes may write the same one at once.
+    `path` is pathlib's or epath's. Threads and processes may write the same one at once. Unless
+    `durable`, nothing waits for the disk, so a power cut can damage the file.
     """
     data = content.encode() if isinstance(content, str) else content
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -21,8 +22,9 @@ def write_whole(path: Any, content: bytes | memoryview | str) -> None:
     try:
         with open(draft, "wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         raise OSError(f"{path} could not be written: {error.strerror or error}") from error

@@ -1,10 +1,10 @@
 """Keeps what frozen backbones compute, by content, backbone and preprocessing."""
 
 import hashlib
+import io
 import itertools
-import os
-import uuid
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ import tqdm
 
 from jaxdlg import paths
 from jaxdlg.errors import InputError
+from jaxdlg.writing import write_whole
 
 VERSION = 1
 Source = TypeVar("Source")
@@ -28,16 +29,16 @@ class FeatureCache:
     def get(self, key: str) -> np.ndarray | None:
         """The array stored under `key`, unless it is missing or damaged."""
         try:
-            return np.load(self._folder / key[:2] / f"{key[2:]}.npy", allow_pickle=False)
+            return np.load(self._path(key), allow_pickle=False)
         except (OSError, ValueError, EOFError):
             return None
 
     def put(self, key: str, array: np.ndarray) -> None:
-        folder = self._folder / key[:2]
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = folder / f"{uuid.uuid4().hex}.part.npy"
-        np.save(draft, array, allow_pickle=False)
-        os.replace(draft, folder / f"{key[2:]}.npy")
+        np.save(content := io.BytesIO(), array, allow_pickle=False)
+        write_whole(self._path(key), content.getbuffer(), durable=False)
+
+    def _path(self, key: str) -> Path:
+        return self._folder / key[:2] / f"{key[2:]}.npy"
 
     def stream(
         self,

@@ -10,8 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxdlg import device
-from jaxdlg.backbones.dual_base import CLIP_MEAN, CLIP_STD, DualBase, Side
-from jaxdlg.backbones.dual_base import SIGLIP as SIGLIP
+from jaxdlg.backbones.dual_base import CLIP_MEAN, CLIP_STD, SIGLIP, DualBase, Side
 from jaxdlg.backbones.tower import Tower
 from jaxdlg.models.layers import unit
 

@@ -8,7 +8,8 @@ import transformers
 from PIL import Image
 
 from jaxdlg.backbones import hub, pretrained, resnet
-from jaxdlg.backbones.dual import SIGLIP, DualEncoder
+from jaxdlg.backbones.dual import DualEncoder
+from jaxdlg.backbones.dual_base import SIGLIP
 from jaxdlg.backbones.tower import ACTIVATIONS, Tower
 from jaxdlg.errors import InputError
 from jaxdlg.torch import dual
