@@ -73,21 +73,21 @@ class HTRDecoder(nn.Module):
     ) -> Float[Array, "places vocab"]:
         """Eq. 1's logits. Without full `forcing`, a first pass guesses some of the inputs."""
         if not forcing:
-            states = self._states(replies, condition)[replies.guessed]
+            states = self._states(replies, condition, replies.guessed)
             guesses = best_index(jax.lax.stop_gradient(self.words.logits(states)))
             places = jnp.where(replies.guessed >= 0, replies.guessed, len(replies.targets))
             fed = jnp.asarray(replies.targets).at[places].set(guesses, mode="drop")
             replies = replies._replace(targets=fed)
         return self.words.logits(self._states(replies, condition))
 
-    def _states(self, replies: inputs.Replies, condition: Array) -> Array:
+    def _states(self, replies: inputs.Replies, condition: Array, at: Array | None = None) -> Array:
         x = self.words(fed_tokens(replies), replies.position) + condition[replies.owner]
         if not self.transformer:
-            return self.norm(self.gru(x, replies.owner))
+            return self.norm(self.gru(x, replies.owner)[slice(None) if at is None else at])
         allowed = jnp.tril(same_segment(replies.owner))
-        for layer in self.layers:
+        for layer in self.layers[:-1]:
             x = layer(x, allowed)
-        return self.norm(x)
+        return self.norm(self.layers[-1](x, allowed, at))
 
     def empty_cache(self, count: int, length: int) -> Any:
         """The state of `count` replies before their first word."""

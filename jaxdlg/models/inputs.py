@@ -98,6 +98,7 @@ class Corrupted(NamedTuple):
     masked_patches: Bool[Data, "pictures slices"]
     matched: Int[Data, " utterances"]  # 1 true pair, 0 replaced picture, -1 not a pair.
     alignment: Int[Data, "words slices"]  # Table T: 1 pull together, -1 push apart, 0 neither.
+    paired_words: Int[Data, " paired"]  # The places in `words` where T is not all 0; or -1.
 
 
 class Targets(NamedTuple):

@@ -160,10 +160,14 @@ class TransformerLayer(nn.Module):
         self,
         x: Float[Array, "*batch length width"],
         allowed: Bool[Array, "*#batch #length length"],
-    ) -> Float[Array, "*batch length width"]:
+        at: Int[Array, " wanted"] | None = None,
+    ) -> Float[Array, "*batch wanted width"]:
+        """The outputs `at` some places, by default at all."""
         normed = self.attention_norm(x)
-        queries, keys, values = self.query(normed), self.key(normed), self.value(normed)
-        return self._mix(x, attend(queries, keys, values, allowed, self.heads))
+        keys, values = self.key(normed), self.value(normed)
+        if at is not None:
+            x, normed, allowed = x[..., at, :], normed[..., at, :], allowed[..., at, :]
+        return self._mix(x, attend(self.query(normed), keys, values, allowed, self.heads))
 
     def step(
         self, x: Float[Array, "rows width"], cache: Cache, clock: Clock

@@ -158,16 +158,21 @@ class UniTranSeR(nn.Module):
         """MLM, MPM, ITM and WPA, from one pass."""
         utterances, hidden = corrupted.utterances, corrupted.masked_patches
         zeroed = utterances._replace(patches=jnp.where(hidden[..., None], 0, utterances.patches))
-        encoded = self.encoder(zeroed, memory)
-        logits = self.words.logits(encoded.words[corrupted.masked_words])
+        masked, paired = corrupted.masked_words, corrupted.paired_words
+        encoded = self.encoder(zeroed, memory, wanted=jnp.concatenate([masked, paired]))
+        logits = self.words.logits(encoded.words[: len(masked)])
         losses = {
-            "mlm": cross_entropy(logits, corrupted.true_words, corrupted.masked_words >= 0),
+            "mlm": cross_entropy(logits, corrupted.true_words, masked >= 0),
             "mpm": uts.patch_loss(self.patch_head(encoded.patches), utterances.patches, hidden),
         }
         if self.itm:
             match, labels = self.match_head(encoded.cls)[:, 0], corrupted.matched
             losses["itm"] = binary_cross_entropy(match, labels > 0, labels >= 0)
         if self.wpa:
-            cosines = fair.word_patch_cosines(encoded, utterances)
-            losses["wpa"] = fair.alignment_loss(cosines, corrupted.alignment)
+            cosines = fair.word_patch_cosines(
+                encoded._replace(words=encoded.words[len(masked) :]),
+                utterances._replace(word_owner=jnp.asarray(utterances.word_owner)[paired]),
+            )
+            table = jnp.asarray(corrupted.alignment)[paired] * (paired >= 0)[:, None]
+            losses["wpa"] = fair.alignment_loss(cosines, table)
         return losses

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models import inputs
 from jaxdlg.models.embedders import ImageEmbedder, Memory, Words, embedding
@@ -60,8 +60,12 @@ class UTSEncoder(nn.Module):
         utterances: inputs.Utterances,
         memory: Memory,
         carried: Float[Array, "utterances width"] | None = None,
+        wanted: Int[Array, " wanted"] | None = None,
     ) -> Encoded:
-        """Encodes a round. `carried` is the previous round's [CLS]."""
+        """Encodes a round. `carried` is the previous round's [CLS].
+
+        With `wanted`, only those words' states are returned, and the last layer spares the rest.
+        """
         count, marker = len(utterances.speaker), self.words.marker
         if carried is None:
             carried = jnp.broadcast_to(marker(inputs.CLS), (count, self.width))
@@ -81,11 +85,18 @@ class UTSEncoder(nn.Module):
                 utterances.link_owner,
             ]
         )
-        x = jnp.concatenate(parts)
-        for layer in self.unified:
-            x = layer(x, same_segment(owner) if self.transformer else owner)
+        x, words_end, at = jnp.concatenate(parts), count + len(utterances.words), None
+        if wanted is not None:
+            slices = words_end + jnp.arange(len(parts[2]))
+            at = jnp.concatenate([jnp.arange(count), count + wanted, slices])
+            words_end = count + len(wanted)
+        if self.transformer:
+            for layer in self.unified[:-1]:
+                x = layer(x, same_segment(owner))
+            x = self.unified[-1](x, same_segment(owner), at)
+        else:
+            x = self.unified[0](x, owner)[slice(None) if at is None else at]
         x = self.norm(x)
-        words_end = count + len(utterances.words)
         return Encoded(
             cls=jnp.where(utterances.speaker[:, None] > 0, x[:count], carried),
             words=x[count:words_end],

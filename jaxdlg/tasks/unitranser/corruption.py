@@ -42,6 +42,7 @@ def costs(split: Cuts, noise: Noise) -> dict[str, np.ndarray]:
         "corrupted.pictures": pictures + pairs,
         "corrupted.knowledge": knowledge,
         "pairs": pairs,
+        "paired": words * pairs,
         "masks": noise.masks(words),
     }
 
@@ -59,6 +60,7 @@ class CorruptedLayout:
         self._patches = np.zeros((capacity["corrupted.pictures"], inputs.SLICES), bool)
         self._matched = ints(count, -1)
         self._alignment = ints((capacity["corrupted.words"], inputs.SLICES))
+        self._paired = ints(capacity["paired"], -1)
         self._masks, self._next_pair = 0, slots
         pictures = split.sizes["pair_picture"][draw.batch]
         self._batch_pictures = pictures[pictures > 0]
@@ -109,6 +111,8 @@ class CorruptedLayout:
 
     def finish(self) -> inputs.Corrupted:
         """The arrays."""
+        paired = np.flatnonzero(self._alignment.any(-1))
+        self._paired[: len(paired)] = paired
         return inputs.Corrupted(
             self._layout.finish(),
             self._masked,
@@ -116,4 +120,5 @@ class CorruptedLayout:
             self._patches,
             self._matched,
             self._alignment,
+            self._paired,
         )

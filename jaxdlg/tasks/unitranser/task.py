@@ -31,10 +31,11 @@ class UniTranSeRTask:
 
     def __init__(self, config: ConfigDict, dtype: DType, corpus: Corpus | None = None) -> None:
         settings = config.model
-        if settings.width % (2 * settings.heads) or min(settings.hops, config.data.context) < 1:
+        depths = settings.hops, settings.unified_layers, settings.decoder_layers
+        if settings.width % (2 * settings.heads) or min(*depths, config.data.context) < 1:
             raise InputError(
                 "model.width must be a multiple of twice model.heads, "
-                "and model.hops and data.context at least 1"
+                "and model.hops, unified_layers, decoder_layers and data.context at least 1"
             )
         corpus = corpus or open_corpus(config.data)
         prepared = prepare(corpus, from_config(Options, config.data))
