@@ -82,7 +82,7 @@ def test_fine_tuning_learns_a_new_reply_and_product(model):
     assert losses[-1] < losses[0] / 2
     [answer] = copy.deepcopy(model).respond(["when do you close"], k=1)
     assert answer == ("we close at six", "show-image", ["blue"])
-    assert model.generate("hello", method="beam") is not None and model.training
+    assert model.generate("when do you close", method="beam") == answer.text and model.training
 
 
 @pytest.mark.parametrize(
