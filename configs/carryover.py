@@ -67,9 +67,8 @@ def get_config(variant: str = "") -> ConfigDict:
     if "screens" in variants:
         config.data.reader, config.model.crops = "screens", True
         config.train.update(steps=400, learning_rate=3e-4, prior_rate_scale=30.0)
-    if (
-        "paper" in variants
-    ):  # A.7. Its 100 epochs were 821,000 steps; 516 is 512 rounded up to heads.
+    if "paper" in variants:
+        # A.7. Its 100 epochs were 821,000 steps; 516 is 512 rounded up to heads.
         config.model.update(picture=True, utterance=True, evidence=False, crops=False, tagger=False)
         config.model.update(embedding=300, width=516, dialog_length=64, vocabulary=30_000)
         config.eval.best_guess = False

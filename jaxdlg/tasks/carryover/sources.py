@@ -79,6 +79,8 @@ def _read(reader: str, place: str, config: ConfigDict, encoder: Encoder) -> Carr
         if path.is_dir() and not (path / "products.csv").exists():
             raise InputError(f"{path} has no products.csv; for screens, use carryover.py:screens")
         catalog = read_catalog(path / "products.csv" if path.is_dir() else path)
+        if place:
+            _log.info("%s", catalog.summary())
         items, data = fetch.fetch_pictures(catalog.items, per_item=1), config.data
         return synthetic.simulate(items, encoder.dual, data.dialogs, data.top_k, config.seed)
     if not place:
