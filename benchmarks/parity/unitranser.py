@@ -32,7 +32,7 @@ from jaxdlg.tasks.unitranser.batches import Question, Questions
 from jaxdlg.tasks.unitranser.evaluation import RECOMMENDED
 from jaxdlg.tasks.unitranser.task import UniTranSeRTask
 from jaxdlg.torch.tensors import map_tree, to_numpy, to_tensors
-from jaxdlg.training import packing
+from jaxdlg.training import packing, refusals
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.batches import pad_packs
 
@@ -166,7 +166,7 @@ def compare(workdir: str | os.PathLike[str], config: ConfigDict) -> dict[str, fl
     """Counts of examples on which the two agree, and the largest gaps of their outputs."""
     task, model = UniTranSeRTask(config, np.float32), exported(workdir)
     params, prepared = workdirs.load_params(workdir), task.evaluator.prepared
-    workdirs.check_data(workdirs.locate(workdir), task.fingerprint, task.assets)
+    refusals.check_data(workdirs.locate(workdir), task.fingerprint, task.assets)
     split, main = Split(prepared, "test"), prepared.main_picture
     items, dialogs, files = _raw_corpus(task.evaluator.corpus, split)
     _in_float32(prepared, files)

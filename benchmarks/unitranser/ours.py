@@ -15,6 +15,7 @@ from jaxdlg import allocator, device
 from jaxdlg.commands.export import export
 from jaxdlg.tasks.unitranser.batches import Questions
 from jaxdlg.tasks.unitranser.task import UniTranSeRTask
+from jaxdlg.training import packers
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.batches import Batches
 from jaxdlg.training.mesh import make_mesh
@@ -50,7 +51,11 @@ def train(setting: Setting, name: str, steps: int, batch_size: int | None = None
     mesh = make_mesh()
     batches, step = Batches(task.train, config, mesh), Step(task, config, mesh)
     state, numbers = first_state(_params(setting, name), config, mesh), itertools.count(1)
-    traced = step.jitted.trace(state, batches(1), *step.controls(1))
+    # The useful work is that of packs which are exactly as large as their mean load.
+    slots = config.train.pack_size
+    loads = {axis: max(round(cost.mean() * slots), 1) for axis, cost in task.train.costs.items()}
+    unpadded = packers.stacked(task.train, np.full((mesh.size, slots), -1), loads, None)
+    traced = step.jitted.trace(state, unpadded, *step.controls(1))
     stream, shares = batches.stream(itertools.count(1)), []
 
     def run(_: int) -> int:
@@ -70,7 +75,7 @@ def train(setting: Setting, name: str, steps: int, batch_size: int | None = None
 
     return Contender(
         run,
-        flops=measure.matmul_flops(traced.jaxpr.jaxpr) / (batches.ids(1) >= 0).sum(),
+        flops=measure.matmul_flops(traced.jaxpr.jaxpr) / slots,
         dtype=np.dtype(task.model.dtype).name,
         figures=lambda: {"input_wait": float(np.median(shares[2:]))},
     )

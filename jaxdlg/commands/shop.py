@@ -18,7 +18,7 @@ from jaxdlg.data.shop import CATALOG, Shop
 from jaxdlg.data.shop_writer import is_store, write_shop
 from jaxdlg.errors import InputError
 from jaxdlg.record import Item
-from jaxdlg.training import lock
+from jaxdlg.training import lock, refusals
 from jaxdlg.training import workdir as workdirs
 
 logger = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ def _config(arguments: argparse.Namespace, workdir: Path, begun: bool, trained: 
                 "Nothing in it was changed; for other settings choose another --workdir"
             )
     elif begun:
-        workdirs.check_settings(workdirs.locate(workdir), config, "train")
+        refusals.check_settings(workdirs.locate(workdir), config, "train")
     return config
 
 

@@ -10,6 +10,7 @@ from ml_collections import ConfigDict
 from jaxdlg.data import mmd
 from jaxdlg.data.catalog import read_catalog
 from jaxdlg.data.corpus import Corpus
+from jaxdlg.data.fetch import fetch_pictures
 from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.data.simulator.corpus import simulated_folder
 from jaxdlg.errors import InputError
@@ -39,8 +40,10 @@ def open_corpus(data: ConfigDict) -> Corpus:
     if path.is_dir() or not path.exists():
         return mmd.read(path)
     catalog = read_catalog(path)
+    items = catalog.items
     if data.dir:
         logger.info("%s", catalog.summary())
-    folder = simulated_folder(catalog.items, data.simulated_dialogs, 0, str(path))
+        items = fetch_pictures(items)
+    folder = simulated_folder(items, data.simulated_dialogs, 0, str(path))
     notice = "These dialogs are simulated over the catalogue." if data.dir else SAMPLE_NOTICE
     return dataclasses.replace(mmd.read(folder), notice=notice)

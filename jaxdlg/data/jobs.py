@@ -3,6 +3,7 @@
 import concurrent.futures
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,11 @@ from jaxdlg.writing import write_whole
 Job = TypeVar("Job")
 Arrays = Mapping[str, np.ndarray]
 _WORTH_A_POOL = 8
+
+
+def cores() -> int:
+    """How many this process may use, which a scheduler may have made fewer than the host's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _run(function: Callable[[Job], Arrays], job: Job, path: Path) -> None:
@@ -39,7 +45,7 @@ def run_all(
     else:
         # Forking is unsafe once JAX has started its threads.
         context = multiprocessing.get_context("spawn")
-        pool = concurrent.futures.ProcessPoolExecutor(mp_context=context, initializer=_one_thread)
+        pool = concurrent.futures.ProcessPoolExecutor(cores(), context, _one_thread)
         try:
             futures = [pool.submit(_run, function, job, path) for job, path in left]
             for future in tqdm(futures, desc=folder.name, unit="job", disable=None, leave=False):

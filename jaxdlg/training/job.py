@@ -17,7 +17,7 @@ from jaxdlg import config as configs
 from jaxdlg.errors import InputError
 from jaxdlg.reports import page
 from jaxdlg.tasks.base import Evaluation, Task
-from jaxdlg.training import Results, history, hosts, lock
+from jaxdlg.training import Results, history, hosts, lock, refusals
 from jaxdlg.training import mesh as meshes
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.training.runner import MeshRunner
@@ -48,9 +48,9 @@ def run(config: ConfigDict, place: epath.PathLike, mode: str) -> Results:
     with contextlib.ExitStack() as stack:
 
         def claim() -> None:
-            workdirs.check_settings(workdir, config, mode)
+            refusals.check_settings(workdir, config, mode)
             stack.enter_context(lock.held(workdir))
-            workdirs.check_settings(workdir, config, mode)  # A run may have come and gone.
+            refusals.check_settings(workdir, config, mode)  # A run may have come and gone.
 
         hosts.on_first(claim)
         _log.info(
@@ -64,7 +64,7 @@ def run(config: ConfigDict, place: epath.PathLike, mode: str) -> Results:
         task = hosts.first_then_rest(lambda: build_task(config))
         if hosts.on_first(lambda: task.fingerprint) != task.fingerprint:
             raise InputError(f"{config.data.dir} holds other data here than on the first host")
-        hosts.on_first(lambda: workdirs.check_data(workdir, task.fingerprint, task.assets))
+        hosts.on_first(lambda: refusals.check_data(workdir, task.fingerprint, task.assets))
         if task.notice:
             _log.warning("%s", task.notice)
         runner = MeshRunner(config)

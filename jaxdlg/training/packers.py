@@ -19,6 +19,7 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
+from jaxdlg.data.jobs import cores
 from jaxdlg.tasks.base import Examples, Pack
 from jaxdlg.tasks.draw import Draw
 
@@ -43,7 +44,7 @@ def count(asked: int, examples: Examples) -> int:
         return 0
     if asked >= 0:
         return asked
-    return 0 if jax.default_backend() == "cpu" else max(0, min(_MOST, (os.cpu_count() or 0) - 2))
+    return 0 if jax.default_backend() == "cpu" else max(0, min(_MOST, cores() - 2))
 
 
 def _begin(examples: Examples, folder: str) -> None:

@@ -18,7 +18,6 @@ from jaxdlg.writing import write_whole
 
 VERSION = 1
 CONFIG, WEIGHTS, ASSETS = "config.json", "weights.safetensors", "assets"
-_OURS = (WEIGHTS, ASSETS, "checkpoints", "metrics.jsonl", "results.json", "report.html")
 
 
 def is_remote(path: epath.Path) -> bool:
@@ -40,7 +39,8 @@ def locate(path: epath.PathLike) -> epath.Path:
     return path
 
 
-def _record(workdir: epath.Path) -> dict[str, Any]:
+def read_record(workdir: epath.Path) -> dict[str, Any]:
+    """All that config.json holds."""
     path = workdir / CONFIG
     if not path.exists():
         raise InputError(f"{workdir} is not a workdir: it has no {CONFIG}")
@@ -61,18 +61,20 @@ def _tuples(value: Any) -> Any:
 
 
 def load_config(workdir: epath.PathLike) -> ConfigDict:
-    """The settings that the workdir was last trained with."""
-    return ConfigDict(_tuples(_record(locate(workdir))["config"])).lock()
+    """The settings that the workdir was last trained with; defaults for newer `train.*`."""
+    stored = _tuples(read_record(locate(workdir))["config"])
+    stored["train"] = {**configs.base_config(stored["task"]).train, **stored.get("train", {})}
+    return ConfigDict(stored).lock()
 
 
 def load_notice(workdir: epath.PathLike) -> str:
     """What the task said of its data."""
-    return _record(locate(workdir)).get("notice", "")
+    return read_record(locate(workdir)).get("notice", "")
 
 
 def is_imported(workdir: epath.PathLike) -> bool:
     """Whether the weights came from elsewhere, and not from a run in this workdir."""
-    return _record(locate(workdir))["fingerprint"] is None
+    return read_record(locate(workdir))["fingerprint"] is None
 
 
 def load_assets(workdir: epath.PathLike) -> dict[str, bytes]:
@@ -133,7 +135,7 @@ def describe_params(workdir: epath.PathLike) -> dict[str, Any]:
 
 def load_params(workdir: epath.PathLike) -> dict[str, Any]:
     """The best weights, as nested dictionaries of NumPy arrays."""
-    _record(locate(workdir))
+    read_record(locate(workdir))
     about, path = describe_params(workdir), locate(workdir) / WEIGHTS
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
@@ -167,60 +169,3 @@ def create(
     save_assets(folder, assets)
     save_params(folder, params, {"step": 0, "score": None})
     save_config(folder, config, None, notice)
-
-
-def _identity(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that make a run what it is. Where the data lies is not among them."""
-    return {
-        key: value
-        for key, value in configs.flatten(json.loads(json.dumps(settings))).items()
-        if key.partition(".")[0] in ("task", "seed", "model", "data") and not key.endswith("dir")
-    }
-
-
-def _refuse(workdir: epath.Path, cause: str) -> InputError:
-    return InputError(f"{workdir} {cause}. Nothing in it was changed; choose another --workdir")
-
-
-def check_settings(workdir: epath.Path, config: ConfigDict, mode: str) -> None:
-    """Refuses a workdir that belongs to another model, or to something else altogether."""
-    if workdir.exists() and not workdir.is_dir():
-        raise InputError(f"{workdir} is a file, but a workdir is a folder")
-    if mode == "train" and not (workdir / CONFIG).exists():
-        for name in _OURS:
-            if (workdir / name).exists():
-                raise _refuse(workdir, f"has {name} but no {CONFIG}")
-        return
-    record = _record(workdir)
-    old, new = _identity(record["config"]), _identity(config.to_dict())
-    changes = [
-        f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
-        for key in sorted(old | new)
-        if old.get(key) != new.get(key)
-    ]
-    if old["task"] != new["task"]:
-        raise _refuse(workdir, f"holds a different model: {old['task']}, not {new['task']}")
-    if changes:
-        more = f"; and {len(changes) - 3} more" if len(changes) > 3 else ""
-        raise _refuse(workdir, f"holds a different run: {'; '.join(changes[:3])}{more}")
-    if mode == "train" and is_imported(workdir):
-        raise _refuse(workdir, "holds imported weights, which cannot be resumed")
-    if mode == "eval":
-        describe_params(workdir)
-
-
-def check_data(workdir: epath.Path, fingerprint: str, assets: Mapping[str, bytes]) -> None:
-    """Refuses other data. Imported weights have no fingerprint, so their assets must match."""
-    if not (workdir / CONFIG).exists():
-        return
-    record = _record(workdir)
-    if record["fingerprint"] is None:
-        same = assets.items() <= load_assets(workdir).items()
-    else:
-        same = record["fingerprint"] == fingerprint
-    if not same:
-        source = record["config"]["data"]["dir"]
-        then = f" ({source}, as it was then)" if source else ""
-        if record["fingerprint"] is None:
-            then = " (imported weights do not know where theirs is: give --config.data.dir)"
-        raise _refuse(workdir, f"was trained on different data{then}")

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from jaxdlg import config
+from jaxdlg.data.corpora import open_corpus
 from jaxdlg.data.fetch import Limits, fetch, fetch_pictures
 from jaxdlg.record import Item
 
@@ -101,3 +103,13 @@ def test_a_silent_host_is_given_up(shop):
         urls = [f"http://127.0.0.1:{closed.getsockname()[1]}/{n}" for n in range(5)]
         _, failures = fetch(urls, Limits(parallel=1, failures=2))
     assert ["given up" in failure.reason for failure in failures] == [False] * 2 + [True] * 3
+
+
+def test_dialogs_are_simulated_over_a_catalogues_online_pictures(shop, tmp_path):
+    rows = [f"{n},Red bag {n},bag,{10 + n},{shop.url}/{n}" for n in range(10)]
+    (tmp_path / "products.csv").write_text("\n".join(["id,title,type,price,image", *rows]))
+    data = config.load("mmd").data
+    data.update(dir=str(tmp_path / "products.csv"), simulated_dialogs=2)
+    corpus = open_corpus(data)
+    names = [item.images[0] for job in corpus.products for item in job()]
+    assert [corpus.pictures.path(name).read_bytes() for name in names] == [PNG] * 10

@@ -19,10 +19,6 @@ from jaxdlg.tasks.base import Evaluation, Loss, Pack, Params, Runner
 from jaxdlg.tasks.unitranser.evaluation import Evaluator
 from jaxdlg.tasks.unitranser.settings import from_config, loss_weights, training_examples
 
-WHOLE_PICTURES = (
-    "The corpus has whole-picture features only; they are repeated over the four slices."
-)
-
 
 class UniTranSeRTask:
     """See `Task`."""
@@ -50,8 +46,7 @@ class UniTranSeRTask:
         train = Split(prepared, "train")
         self.train = training_examples(train, routes, settings)
         self.fingerprint = corpus.fingerprint
-        whole = WHOLE_PICTURES if prepared.about["whole_pictures"] else ""
-        self.notice = f"{corpus.notice} {whole}".strip()
+        self.notice = corpus.notice
         self.assets = {
             "tokenizer.json": prepared.vocabulary.stored.encode(),
             "labels.json": json.dumps(shape | {"intentions": list(corpus.intentions)}).encode(),
