@@ -36,8 +36,6 @@ def export(workdir: str | os.PathLike[str], out: str | os.PathLike[str]) -> None
     from jaxdlg.training import workdir as workdirs
 
     home = workdirs.locate(workdir)
-    if (home / folder.WEIGHTS).exists() and not (home / workdirs.WEIGHTS).exists():
-        raise InputError(f"{home} is an exported folder already; give a workdir")
     config, params = workdirs.load_config(home), workdirs.load_params(home)
     assets, notice = workdirs.load_assets(home), workdirs.load_notice(home)
     model = folder.build(config.to_dict(), assets, notice, Path(home))

@@ -49,6 +49,8 @@ def read_record(workdir: epath.Path) -> dict[str, Any]:
         version, _ = record["version"], record["config"]["task"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or was not written by jaxdlg") from None
+    if record.get("format") == "jaxdlg-torch":
+        raise InputError(f"{workdir} is an exported folder; `jaxdlg import` makes a workdir of it")
     if version != VERSION:
         raise InputError(f"{path} has format {version}, but this jaxdlg reads format {VERSION}")
     return record

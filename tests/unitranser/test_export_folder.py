@@ -111,7 +111,8 @@ def test_wrong_places_are_refused_and_left_alone(workdir, out, tmp_path, monkeyp
         assert "not an empty folder" in refusal("export", workdir, target)
         assert "not an empty folder" in refusal("import", out, target)
     assert "is a workdir" in refusal("import", workdir, tmp_path / "new")
-    assert "is an exported folder" in refusal("export", out, tmp_path / "new")
+    for words in (("export", out, tmp_path / "new"), ("chat", out), ("shop", "--workdir", out)):
+        assert "is an exported folder; `jaxdlg import`" in refusal(*words)
     assert "not a workdir" in refusal("export", tmp_path, tmp_path / "new")
     monkeypatch.setitem(sys.modules, "torch", None)
     assert "jaxdlg[torch]" in refusal("export", workdir, tmp_path / "new")
