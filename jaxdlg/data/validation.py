@@ -22,18 +22,23 @@ def validate(kind: type[T], fields: Any, place: str) -> T:
     """The record, or an InputError that names `place` and the field."""
     adapter = _adapter(GenericAlias(tuple, kind))
     try:
-        return adapter.validate_python([_without_nulls(fields)])[0]
+        return adapter.validate_python([_tidy(fields)])[0]
     except RecursionError:
         raise InputError(f"{place}: nested too deeply") from None
     except pydantic.ValidationError as error:
         raise InputError(f"{place}: {'; '.join(map(_explain, error.errors()[:3]))}") from None
 
 
-def _without_nulls(value: Any) -> Any:
-    """Null is the same as absent, as programs that write tables have it."""
+def _tidy(value: Any) -> Any:
+    """Null is the same as absent, as programs that write tables have it.
+
+    Half a character, which JSON allows and tokenizers do not, becomes a question mark.
+    """
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, dict):
-        return {key: _without_nulls(part) for key, part in value.items() if part is not None}
-    return [*map(_without_nulls, value)] if isinstance(value, list) else value
+        return {key: _tidy(part) for key, part in value.items() if part is not None}
+    return [*map(_tidy, value)] if isinstance(value, list) else value
 
 
 def _explain(error: Any) -> str:

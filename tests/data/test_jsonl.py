@@ -82,6 +82,11 @@ def test_a_bad_line_is_named(tmp_path, bad, message):
         jsonl.read(fill(tmp_path, f"{DOCUMENTED}\n{bad}\n"))
 
 
+def test_half_a_character_becomes_a_question_mark(tmp_path):
+    (dialog,) = run(jsonl.read(fill(tmp_path, line(text="café \ud83d"))).dialogs["train"])
+    assert dialog.turns[0].text == "café ?"
+
+
 def test_check_lists_every_bad_line(tmp_path, capsys, caplog):
     file = tmp_path / "a.jsonl"
     file.write_text(DOCUMENTED)
