@@ -43,6 +43,7 @@ class Reader:
         """
         fields = self._plain([given] if isinstance(given, str) else given)
         fields = {"turns": fields} if isinstance(fields, list) else fields
+        fields = {"id": "", **fields} if isinstance(fields, dict) else fields
         if isinstance(fields, dict) and isinstance(fields.get("turns"), list):
             turns, speaker = [], "system"
             for turn in fields["turns"]:
@@ -51,7 +52,7 @@ class Reader:
                     speaker = turn.get("speaker") or ("system" if speaker == "user" else "user")
                     turn["speaker"] = speaker
                 turns.append(turn)
-            fields = {"id": "", **fields, "turns": turns}
+            fields["turns"] = turns
         dialog = validate(Dialog, fields, place)
         if not dialog.turns:
             raise InputError(f"{place} has no turns")

@@ -74,5 +74,5 @@ def check_data(workdir: epath.Path, fingerprint: str, assets: Mapping[str, bytes
         source = record["config"]["data"]["dir"]
         then = f" ({source}, as it was then)" if source else ""
         if record["fingerprint"] is None:
-            then = " (imported weights do not know where theirs is: give --config.data.dir)"
+            then = " (--config.data.dir must name the data that its vocabulary came from)"
         raise _refuse(workdir, f"was trained on different data{then}")

@@ -47,10 +47,10 @@ def test_a_list_of_unknown_products_is_named(assistant):
 
 
 def test_a_batch_answers_as_each_turn_alone(assistant):
-    texts = ["red bags", "hello", "", "blue hats under 20", "x" * 501, "hat, " * 100] * 3
+    texts = ["red bags", "hello", "", "blue hats under 20", "x" * 501, "hat, " * 100, None] * 3
     together = assistant.reply_all([(assistant.conversation(), text, None) for text in texts])
     for text, reply in zip(texts, together, strict=True):
-        if 0 < len(text) <= assistant.MAX_CHARACTERS:
+        if text and len(text) <= assistant.MAX_CHARACTERS:
             assert reply == assistant.reply(assistant.conversation(), text)
         else:
             assert isinstance(reply, InputError)

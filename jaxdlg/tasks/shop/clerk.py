@@ -101,6 +101,8 @@ class Clerk:
 
     def hear(self, state: Conversation, text: str, photo: Photo | None) -> Heard:
         """Checks a turn, cuts its text into pieces and embeds its photo."""
+        if not isinstance(text, str):
+            raise InputError(f"a message should be text, not a {type(text).__name__}")
         if len(text) > self.MAX_CHARACTERS:
             raise InputError(f"a message may have {self.MAX_CHARACTERS} characters at most")
         text = " ".join(text.encode(errors="replace").decode().split())

@@ -1,6 +1,7 @@
 """UniTranSeR's picture features, from transformers' ResNet."""
 
 import functools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,6 +47,8 @@ class PictureEncoder:
                 found[name] = np.hstack([encode(pixels[None])[0], geometry])
             elif "://" in source:
                 raise InputError(f"{name}: download the picture, and give its path")
+            elif not os.path.exists(source):
+                raise InputError(f"{name} is neither a file nor an id given to set_catalog")
             else:
                 files[name] = source
         if files:
