@@ -38,7 +38,11 @@ def _plot(groups: Groups, path: Path) -> None:
                 history.read_lines(workdir, log) for log in (history.TRAIN, history.DEV)
             )
             rate = 60 * statistics.median(line["steps_per_second"] for line in steps)
-            points = [(line["step"] / rate, line["entity_f1"]) for line in scores]
+            points = [
+                (line["step"] / rate, line["entity_f1"]) for line in scores if "entity_f1" in line
+            ]
+            if not points:
+                raise SystemExit(f"{run} has no dev entity F1 to plot")
             label = name if run == runs[0] else None
             axes.plot(*zip(*points, strict=True), f"C{colour}.-", label=label)
     axes.set(xlabel="Minutes of training", ylabel="Dev entity F1, greedy replies", xlim=0)

@@ -24,10 +24,13 @@ def bring_back(out: str | os.PathLike[str], workdir: str | os.PathLike[str]) -> 
     require_torch()
     from ml_collections import ConfigDict
 
+    from jaxdlg.data.shop import CATALOG, Shop
     from jaxdlg.torch import convert, folder, places
     from jaxdlg.training import workdir as workdirs
 
     model = folder.read(out)
+    if CATALOG in model.folders:
+        Shop(model.home / CATALOG)  # Refuses a damaged one.
     with folder.new_folder(workdir) as home:
         config, _, carried = places.portable(model.config, model.home, model.folders)
         params = workdirs.nest(convert.to_flax(model.network))

@@ -1,5 +1,6 @@
 """What is remembered between turns, and what the model decides in one."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,11 @@ class Conversation:
         self.lists = (ids[:LIST_LENGTH], *self.lists)[:LISTS_KEPT]
         self.seen = (*self.seen, *ids)[-_SEEN_KEPT:]
         self.point_at(())
+
+    def keep_only(self, known: Container[str]) -> None:
+        """Forgets other ids, and the whole of a list with one, whose places would shift."""
+        self.lists = tuple(ids for ids in self.lists if all(id in known for id in ids))
+        self.seen = tuple(id for id in self.seen if id in known)
 
     def point_at(self, ids: tuple[str, ...]) -> None:
         """Moves the focus."""

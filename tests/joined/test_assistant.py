@@ -44,6 +44,9 @@ def test_a_list_of_unknown_products_is_named(assistant):
     (talk := assistant.conversation()).show(("bag0", "gone"))
     with pytest.raises(InputError, match="'gone', which the shop lacks"):
         assistant.reply(talk, "the first one")
+    talk.show(("bag1",))
+    assert assistant.reply(talk, "hello").text
+    assert talk.lists == (("bag1",),)
 
 
 def test_a_batch_answers_as_each_turn_alone(assistant):

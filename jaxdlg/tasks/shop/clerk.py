@@ -108,9 +108,10 @@ class Clerk:
         text = " ".join(text.encode(errors="replace").decode().split())
         if not text and photo is None:
             raise InputError("the message is empty")
-        if unknown := [id for id in (*state.screen, *state.seen) if id not in self.shop.row]:
+        if unknown := [id for id in state.screen if id not in self.shop.row]:
             raise InputError(f"the conversation was shown {unknown[0]!r}, which the shop lacks")
         looks = None if photo is None else self._encoder().picture(self._decoded(photo))
+        state.keep_only(self.shop.row)
         return Heard(state, Utterance(text, self._stages.wording), looks)
 
     def see(self, turns: Sequence[Heard]) -> list[Seen]:
