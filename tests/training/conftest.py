@@ -1,8 +1,12 @@
 import shutil
+import signal
 
 import pytest
 
 from tests.training.processes import Job
+
+# A suite started in the background ignores Ctrl-C, and the jobs that tests interrupt would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
