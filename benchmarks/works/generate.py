@@ -3,6 +3,8 @@
 The weights are untrained, so every contender's replies are cut at their references' lengths.
 """
 
+from typing import Any
+
 from benchmarks.work import OURS, Setting, Work, later, torch_variants
 
 _OURS, _THEIRS = "benchmarks.unitranser.ours", "benchmarks.unitranser.baselines:generate"
@@ -11,7 +13,7 @@ _SPLIT, _ALONE = 1024, 16
 
 
 def _both(name: str, config: str) -> list[Work]:
-    alone = {"name": name, "count": _ALONE}
+    alone: dict[str, Any] = {"name": name, "count": _ALONE}
     split = Work(
         name="generate",
         title=f"Generating a split, `{config}`",

@@ -1,5 +1,7 @@
 """UniTranSeR's training, with all its losses, against three baselines on the exported network."""
 
+from typing import Any
+
 from benchmarks.work import OURS, Goal, Setting, Work, later, torch_variants
 
 _OURS, _THEIRS = "benchmarks.unitranser.ours", "benchmarks.unitranser.baselines:train"
@@ -8,7 +10,7 @@ _LONG = 300  # Steps. Input workers run ahead between rounds, which must not cou
 
 
 def _against_pytorch(name: str, title: str, steps: int, our_steps: int) -> Work:
-    shared = {"name": name, "rounds": _ROUNDS}
+    shared: dict[str, Any] = {"name": name, "rounds": _ROUNDS}
     return Work(
         name="train",
         title=title,

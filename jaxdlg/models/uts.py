@@ -1,6 +1,7 @@
 """The UTS encoder and its two losses (section 3.1)."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -44,7 +45,9 @@ class UTSEncoder(nn.Module):
             return [TransformerLayer(*settings) for _ in range(depth)]
 
         self.text = stack(self.text_layers)
-        self.unified = stack(self.layers) if self.transformer else [BiGRU(self.width, self.dtype)]
+        self.unified: Sequence[Any] = (
+            stack(self.layers) if self.transformer else [BiGRU(self.width, self.dtype)]
+        )
         self.speaker = embedding(3, self.width)
         self.text_norm, self.norm = layer_norm(), layer_norm()
 

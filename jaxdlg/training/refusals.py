@@ -14,6 +14,7 @@ from jaxdlg.training.workdir import (
     CONFIG,
     WEIGHTS,
     describe_params,
+    is_imported,
     load_assets,
     read_record,
 )
