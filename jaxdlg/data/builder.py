@@ -2,12 +2,14 @@
 
 import contextlib
 import io
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import shuffle
 
 from jaxdlg.data.cutting import Example, Utterance
 from jaxdlg.models.inputs import NAME_TOKENS, RELATION_TOKENS, TAIL_TOKENS
@@ -17,6 +19,8 @@ Record = Mapping[str, np.ndarray]
 # TFDS would look for a ready copy on Google's storage, and ask a metadata server for credentials.
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
 tfds.disable_progress_bar()
+# Past 1 GB TFDS would spill records through TensorFlow, only to read them all back at once.
+shuffle.MAX_MEM_BUFFER_SIZE = sys.maxsize
 
 _FEATURES = {
     "tokens": ((), np.int16),
