@@ -80,8 +80,6 @@ def _serve(pipe: Connection) -> None:
                 pipe.send(function(held, *arguments))
             except Unavailable as error:
                 pipe.send(error)
-            except ModuleNotFoundError as error:
-                pipe.send(Unavailable(f"{error.name} is not installed"))
             except Exception as error:
                 traceback.print_exc()
                 pipe.send(Failed(f"{type(error).__name__}: {error}".splitlines()[0]))
