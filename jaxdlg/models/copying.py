@@ -1,14 +1,14 @@
 """A decoder whose every word is either from its vocabulary or a whole value from its memory."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float
 
 from jaxdlg.models.decoding import Fed
-from jaxdlg.models.embedders import Memory, Words
+from jaxdlg.models.embedders import Words
 from jaxdlg.models.htr import fed_tokens
 from jaxdlg.models.inputs import Replies
 from jaxdlg.models.joined_inputs import Clauses
@@ -24,31 +24,8 @@ from jaxdlg.models.layers import (
     same_segment,
 )
 from jaxdlg.models.memory import MultiHop
-from jaxdlg.models.planning import Plan, Planner, Trail, extended, pending, trails
-
-
-class Grounds(NamedTuple):
-    """What carryover hands the decoder."""
-
-    query: Float[Array, "examples width"]
-    words: Float[Array, "tokens width"]
-    word_owner: Int[Array, " tokens"]
-    candidates: Float[Array, "candidates width"]
-    carried: Float[Array, " candidates"]  # Logits.
-
-
-class Source(NamedTuple):
-    """All that stays the same while the clauses are written."""
-
-    condition: Float[Array, "clauses width"]
-    memory: Memory
-    pointers: Float[Array, "facts width"]
-    allowed: Bool[Array, "clauses facts"]
-    groups: Float[Array, "facts facts"]  # From each fact to the first with its value.
-    copies: Float[Array, "facts width"]  # The input that follows a copy.
-    words: list[Memory]  # The dialog, for each layer; empty without grounds.
-    words_allowed: Bool[Array, "clauses tokens"] | None
-    plan: Plan | None
+from jaxdlg.models.planning import Planner, Trail, extended, pending, trails
+from jaxdlg.models.states import Grounds, Memory, Source
 
 
 class CopyDecoder(nn.Module):

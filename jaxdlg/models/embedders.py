@@ -1,7 +1,6 @@
 """UniTranSeR's text, image and knowledge embedders (section 3.1)."""
 
 import math
-from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -10,6 +9,7 @@ from jaxtyping import Array, Float, Int
 from jaxdlg.models import inputs
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, unit
 from jaxdlg.models.products import matmul
+from jaxdlg.models.states import Memory
 
 
 def embedding(count: int, width: int, name: str | None = None) -> nn.Embed:
@@ -70,13 +70,6 @@ class ImageEmbedder(nn.Module):
     def whole(self, features: Float[Array, "*shape features"]) -> Float[Array, "*shape width"]:
         """The visual half alone, for a picture that stands in a triple."""
         return self.visual(unit(features.astype(jnp.float32)) * math.sqrt(features.shape[-1]))
-
-
-class Memory(NamedTuple):
-    """Embedded triples."""
-
-    keys: Float[Array, "triples width"]
-    values: Float[Array, "triples width"]
 
 
 class KnowledgeEmbedder(nn.Module):

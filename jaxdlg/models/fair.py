@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import inputs
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, masked_softmax, unit
-from jaxdlg.models.uts import Encoded
+from jaxdlg.models.states import Encoded
 
 
 def word_patch_cosines(

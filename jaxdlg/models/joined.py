@@ -13,7 +13,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxdlg.models.copying import CopyDecoder, Grounds
+from jaxdlg.models.copying import CopyDecoder
 from jaxdlg.models.decoding import decode
 from jaxdlg.models.joined_inputs import AGES, Clauses, Labels, Scene, Tokens
 from jaxdlg.models.layers import (
@@ -27,6 +27,7 @@ from jaxdlg.models.layers import (
 )
 from jaxdlg.models.losses import binary_cross_entropy, cross_entropy
 from jaxdlg.models.search import Search
+from jaxdlg.models.states import Grounds
 
 
 class Decided(NamedTuple):

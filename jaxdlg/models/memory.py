@@ -1,13 +1,11 @@
 """Key-value reasoning over triples (section 3.2.2)."""
 
-from typing import NamedTuple
-
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxdlg.models.embedders import Memory
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, masked_softmax
+from jaxdlg.models.states import Memory, Reading
 
 
 def knowledge_query(
@@ -36,14 +34,6 @@ def picture_scores(
 ) -> Float[Array, "queries candidates"]:
     """Eq. 11's logits for products outside the example's memory."""
     return jnp.einsum("qw,qcw->qc", query, keys) * query.shape[-1] ** -0.5
-
-
-class Reading(NamedTuple):
-    """What the hops found."""
-
-    value: Float[Array, "queries width"]  # V_T, summed over hops.
-    query: Float[Array, "queries width"]  # For the hop after the last.
-    weights: Float[Array, "queries hops triples"]
 
 
 class MultiHop(nn.Module):

@@ -1,6 +1,6 @@
 """Which facts a reply should state, and how far the reply has got with them."""
 
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import flax.linen as nn
 import jax
@@ -9,21 +9,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.joined_inputs import Clauses
 from jaxdlg.models.layers import Dense, Dropout, DType, masked_softmax, same_segment
+from jaxdlg.models.states import Plan
 
 Trail: TypeAlias = Float[Array, "places 2 facts"]
 """The values copied so far, and the last of them, each marked at its first fact."""
 
 _TIES = 3  # Facts are tied by their value, their candidate and their cell.
-
-
-class Plan(NamedTuple):
-    """What is decided before the first word."""
-
-    logits: Float[Array, " facts"]  # Whether the reply states each fact.
-    notes: Float[Array, "facts width"]  # What the decoder is told while a fact is still due.
-    sources: Float[Array, "facts facts"]  # From a value to the facts that it was likely taken from.
-    same_value: Float[Array, "facts facts"]
-    same_part: Float[Array, "2 facts facts"]  # The candidate, and the cell.
 
 
 def trails(

@@ -9,12 +9,13 @@ from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import fair, inputs, uts
 from jaxdlg.models.decoding import decode
-from jaxdlg.models.embedders import ImageEmbedder, KnowledgeEmbedder, Memory, Words
+from jaxdlg.models.embedders import ImageEmbedder, KnowledgeEmbedder, Words
 from jaxdlg.models.htr import Hierarchy, HTRDecoder
 from jaxdlg.models.layers import MASKED, Dense, DType, identity
 from jaxdlg.models.losses import binary_cross_entropy, cross_entropy
 from jaxdlg.models.memory import MultiHop, image_pointer, picture_scores
 from jaxdlg.models.search import Search
+from jaxdlg.models.states import Memory
 from jaxdlg.record import Route
 
 Losses = dict[str, tuple[Float[Array, ""], Float[Array, ""]]]

@@ -1,24 +1,17 @@
 """The UTS encoder and its two losses (section 3.1)."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models import inputs
-from jaxdlg.models.embedders import ImageEmbedder, Memory, Words, embedding
+from jaxdlg.models.embedders import ImageEmbedder, Words, embedding
 from jaxdlg.models.layers import DType, TransformerLayer, layer_norm, same_segment, unit
 from jaxdlg.models.recurrent import BiGRU
-
-
-class Encoded(NamedTuple):
-    """H of Eq. 2, by part."""
-
-    cls: Float[Array, "utterances width"]
-    words: Float[Array, "words width"]
-    patches: Float[Array, "pictures slices width"]
+from jaxdlg.models.states import Encoded, Memory
 
 
 class UTSEncoder(nn.Module):

@@ -1,19 +1,11 @@
 """Key-value reasoning over triples (UniTranSeR's section 3.2.2)."""
 
-from typing import NamedTuple
-
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
+from jaxdlg.models.states import Memory, Reading
 from jaxdlg.torch.layers import masked_softmax
-
-
-class Memory(NamedTuple):
-    """Embedded triples."""
-
-    keys: Float[Tensor, "packs triples width"]
-    values: Float[Tensor, "packs triples width"]
 
 
 def knowledge_query(
@@ -25,14 +17,6 @@ def knowledge_query(
     """Eqs. 9 and 10: (V_T, alpha). Scores are divided by the root of the width, then `focus`ed."""
     weights = masked_softmax(query @ memory.keys.mT * query.shape[-1] ** -0.5 + focus, allowed)
     return weights @ memory.values, weights
-
-
-class Reading(NamedTuple):
-    """What the hops found."""
-
-    value: Float[Tensor, "packs queries width"]  # V_T, summed over hops.
-    query: Float[Tensor, "packs queries width"]  # For the hop after the last.
-    weights: Float[Tensor, "packs queries hops triples"]
 
 
 class MultiHop(nn.Module):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxdlg.models import inputs, memory
-from jaxdlg.models.embedders import Memory
+from jaxdlg.models.states import Memory
 from jaxdlg.tasks.unitranser.settings import loss_weights
 
 

@@ -1,44 +1,21 @@
 """A decoder whose every word is either from its vocabulary or a whole value from its memory."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from jaxdlg.models.inputs import Replies
 from jaxdlg.models.joined_inputs import Clauses
+from jaxdlg.models.states import Grounds, Memory, Source
 from jaxdlg.torch.decoding import fed_tokens
-from jaxdlg.torch.joined.planning import Plan, Planner, Trail, extended, one_hot, pending, trails
+from jaxdlg.torch.joined.planning import Planner, Trail, extended, one_hot, pending, trails
 from jaxdlg.torch.layers import MASKED, TransformerLayer, Words, attend, same_segment
-from jaxdlg.torch.memory import Memory, MultiHop
+from jaxdlg.torch.memory import MultiHop
 from jaxdlg.torch.tensors import owned, take
-
-
-class Grounds(NamedTuple):
-    """What carryover hands the decoder."""
-
-    query: Float[Tensor, "packs examples width"]
-    words: Float[Tensor, "packs tokens width"]
-    word_owner: Int[Tensor, "packs tokens"]
-    candidates: Float[Tensor, "packs candidates width"]
-    carried: Float[Tensor, "packs candidates"]  # Logits.
-
-
-class Source(NamedTuple):
-    """All that stays the same while the clauses are written."""
-
-    condition: Float[Tensor, "packs clauses width"]
-    memory: Memory
-    pointers: Float[Tensor, "packs facts width"]
-    allowed: Bool[Tensor, "packs clauses facts"]
-    groups: Float[Tensor, "packs facts facts"]  # From each fact to the first with its value.
-    copies: Float[Tensor, "packs facts width"]  # The input that follows a copy.
-    words: list[Memory]  # The dialog, for each layer; empty without grounds.
-    words_allowed: Bool[Tensor, "packs clauses tokens"] | None
-    plan: Plan | None
 
 
 class CopyDecoder(nn.Module):

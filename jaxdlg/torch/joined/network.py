@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from jaxdlg.backbones.spec import Spec
 from jaxdlg.models.joined_inputs import AGES, Clauses, Labels, Scene, Tokens
 from jaxdlg.models.search import Search
+from jaxdlg.models.states import Grounds
 from jaxdlg.tasks.joined.layout import Layout
 from jaxdlg.torch.decoding import decode
-from jaxdlg.torch.joined.copying import CopyDecoder, Grounds
+from jaxdlg.torch.joined.copying import CopyDecoder
 from jaxdlg.torch.layers import masked_softmax, same_segment, transformer_stack
 from jaxdlg.torch.losses import Loss, binary_cross_entropy, cross_entropy
 from jaxdlg.torch.tensors import owned, take

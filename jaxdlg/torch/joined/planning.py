@@ -1,6 +1,6 @@
 """Which facts a reply should state, and how far the reply has got with them."""
 
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from jaxdlg.models.joined_inputs import Clauses
+from jaxdlg.models.states import Plan
 from jaxdlg.torch.layers import masked_softmax, same_segment
 from jaxdlg.torch.tensors import take
 
@@ -15,16 +16,6 @@ Trail: TypeAlias = Float[Tensor, "packs places 2 facts"]
 """The values copied so far, and the last of them, each marked at its first fact."""
 
 _TIES = 3  # Facts are tied by their value, their candidate and their cell.
-
-
-class Plan(NamedTuple):
-    """What is decided before the first word."""
-
-    logits: Float[Tensor, "packs facts"]  # Whether the reply states each fact.
-    notes: Float[Tensor, "packs facts width"]  # What the decoder is told while a fact is due.
-    sources: Float[Tensor, "packs facts facts"]  # From a value to the facts likely behind it.
-    same_value: Float[Tensor, "packs facts facts"]
-    same_part: Float[Tensor, "packs 2 facts facts"]  # The candidate, and the cell.
 
 
 def one_hot(index: Int[Tensor, "*shape"], count: int) -> Float[Tensor, "*shape count"]:

@@ -7,8 +7,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from jaxdlg.models import inputs
+from jaxdlg.models.states import Memory
 from jaxdlg.torch.layers import Words, unit
-from jaxdlg.torch.memory import Memory
 from jaxdlg.torch.tensors import take
 
 

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from jaxdlg.models import inputs
+from jaxdlg.models.states import Encoded
 from jaxdlg.torch.layers import Words, same_segment, transformer_stack
 from jaxdlg.torch.unitranser.embedders import ImageEmbedder
 from jaxdlg.torch.unitranser.recurrent import read_segments
@@ -19,14 +20,6 @@ class Embedded(NamedTuple):
 
     markers: Float[Tensor, "4 width"]
     triples: Float[Tensor, "packs triples width"]  # Key plus value.
-
-
-class Encoded(NamedTuple):
-    """H of Eq. 2, by part."""
-
-    cls: Float[Tensor, "packs utterances width"]
-    words: Float[Tensor, "packs words width"]
-    patches: Float[Tensor, "packs pictures slices width"]
 
 
 class UTSEncoder(nn.Module):

@@ -7,9 +7,9 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from jaxdlg.models import inputs
+from jaxdlg.models.states import Encoded
 from jaxdlg.torch.layers import masked_softmax, unit
 from jaxdlg.torch.tensors import owned
-from jaxdlg.torch.unitranser.encoder import Encoded
 
 
 def word_patch_cosines(

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from jaxdlg.models import inputs
 from jaxdlg.models.search import Search
+from jaxdlg.models.states import Encoded
 from jaxdlg.record import Route
 from jaxdlg.torch.decoding import decode
 from jaxdlg.torch.layers import MASKED, Words, unit
@@ -21,7 +22,7 @@ from jaxdlg.torch.memory import MultiHop, knowledge_query
 from jaxdlg.torch.tensors import owned, take
 from jaxdlg.torch.unitranser.decoder import Hierarchy, HTRDecoder
 from jaxdlg.torch.unitranser.embedders import ImageEmbedder, KnowledgeEmbedder
-from jaxdlg.torch.unitranser.encoder import MARKERS, Embedded, Encoded, UTSEncoder
+from jaxdlg.torch.unitranser.encoder import MARKERS, Embedded, UTSEncoder
 from jaxdlg.torch.unitranser.fair import QueryFusion, word_patch_cosines
 
 
