@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import psutil
 from jax.extend import core
 
-from jaxdlg.allocator import keep_memory
+from jaxdlg.device import keep_scratch
 from jaxdlg.models.layers import DType
 from jaxdlg.models.products import matmul
 
@@ -40,7 +40,7 @@ def matmul_peak(dtype: DType) -> float:
 
 def device() -> dict[str, Any]:
     """JAX's platform, the hardware in words, and its matmul peak by dtype."""
-    keep_memory()
+    keep_scratch()
     name = jax.local_devices()[0].device_kind
     if jax.default_backend() == "cpu":
         name, cores = platform.machine(), psutil.cpu_count()

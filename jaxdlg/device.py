@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 
-from jaxdlg import errors, paths
+from jaxdlg import allocator, errors, paths
 
 
 def _cpu_flags() -> frozenset[str]:
@@ -46,3 +46,12 @@ def keep_compilations() -> None:
         cpu = hashlib.sha256(" ".join(sorted(_cpu_flags())).encode()).hexdigest()[:8]
         jax.config.update("jax_compilation_cache_dir", str(paths.cache_dir("xla", cpu)))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def keep_scratch() -> None:
+    """Lets a step on a CPU reuse the last one's scratch space. Call it before JAX is first used.
+
+    XLA allocates that space in the thread that starts the step, which must be the main one.
+    """
+    allocator.keep_memory()
+    jax.config.update("jax_cpu_enable_async_dispatch", False)

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from benchmarks import measure
 from benchmarks.unitranser import jobs
 from benchmarks.work import Contender, Setting
-from jaxdlg import allocator, device
+from jaxdlg import device
 from jaxdlg.commands.export import export
 from jaxdlg.tasks.unitranser.batches import Questions
 from jaxdlg.tasks.unitranser.task import UniTranSeRTask
@@ -24,7 +24,7 @@ from jaxdlg.training.step import Step, first_state
 
 
 def _task(name: str, dtype: str = "auto") -> tuple[ConfigDict, UniTranSeRTask]:
-    allocator.keep_memory()
+    device.keep_scratch()
     device.keep_compilations()
     config, corpus = jobs.job(name)
     return config, UniTranSeRTask(config, device.resolve_dtype(dtype), corpus)

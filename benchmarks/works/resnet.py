@@ -24,7 +24,7 @@ def _ours(setting: Setting) -> Contender:
     from jaxdlg import device
     from jaxdlg.backbones.slices import slice_features
 
-    keep_memory()
+    device.keep_scratch()
     run = photos.ours(setting, lambda files: slice_features(files, str(setting.folder)))
     return Contender(run, flops=FLOPS, dtype=str(device.resolve_dtype()))
 

@@ -26,9 +26,10 @@ def _prepare(count: int, setting: Setting) -> None:
 
 
 def _ours(setting: Setting) -> Contender:
+    from jaxdlg import device
     from jaxdlg.backbones.dual import DualEncoder
 
-    keep_memory()
+    device.keep_scratch()
     encoder = DualEncoder(str(setting.folder))
     return Contender(photos.ours(setting, encoder.pictures), flops=FLOPS, dtype=str(encoder.dtype))
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from jaxdlg import allocator, training
 from jaxdlg import config as configs
+from jaxdlg import device, training
 from jaxdlg.commands import catalog
 from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.data.shop import CATALOG, Shop
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    allocator.keep_memory()
+    device.keep_scratch()
     try:
         _make(arguments)
     except KeyboardInterrupt as stopped:

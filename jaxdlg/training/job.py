@@ -12,8 +12,8 @@ import numpy as np
 from etils import epath
 from ml_collections import ConfigDict
 
-from jaxdlg import allocator, device
 from jaxdlg import config as configs
+from jaxdlg import device
 from jaxdlg.errors import InputError
 from jaxdlg.reports import page
 from jaxdlg.tasks.base import Evaluation, Task
@@ -42,7 +42,7 @@ def run(config: ConfigDict, place: epath.PathLike, mode: str) -> Results:
     if mode not in ("train", "eval"):
         raise InputError(f"mode is {mode!r}, but must be train or eval")
     configs.check(config)
-    allocator.keep_memory()
+    device.keep_scratch()
     device.keep_compilations()
     workdir = workdirs.locate(place)
     with contextlib.ExitStack() as stack:

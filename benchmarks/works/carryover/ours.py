@@ -15,8 +15,8 @@ from ml_collections import ConfigDict
 
 from benchmarks.work import Contender, Setting
 from benchmarks.works.carryover import EXAMPLES, PACKS, ROUNDS, STEPS, TASK, WEIGHTS, steps
-from jaxdlg import allocator, device
 from jaxdlg import config as configs
+from jaxdlg import device
 from jaxdlg.data.sample_shop import sample_shop
 from jaxdlg.tasks.carryover.encoding import Encoder
 from jaxdlg.tasks.carryover.looks import normalised
@@ -84,7 +84,7 @@ def _flops(task: CarryoverTask, params: Any) -> float:
 
 
 def ours(setting: Setting) -> Contender:
-    allocator.keep_memory()
+    device.keep_scratch()
     device.keep_compilations()
     (task, config), mesh = _task(setting), make_mesh()
     batches, step = Batches(task.train, config, mesh), Step(task, config, mesh)
