@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdlg.models.carryover_inputs import MARGINS
 from jaxdlg.models.layers import MASKED
+from jaxdlg.models.losses import summed
 
 
 def item_logits(
@@ -55,5 +56,4 @@ def contrastive_loss(
         optax.softmax_cross_entropy_with_integer_labels(jnp.where(allowed, side, MASKED), pairs)
         for side in (logits, logits.T)
     )
-    losses = balance * to_text + (1 - balance) * to_picture
-    return losses.sum(where=real), real.sum(dtype=jnp.float32)
+    return summed(balance * to_text + (1 - balance) * to_picture, real)

@@ -26,7 +26,8 @@ class Fed(NamedTuple):
     clock: Clock
 
 
-Step = Callable[[Any, Fed], tuple[Float[Array, "rows vocab"], Any]]
+Step = Callable[[Any, Fed], tuple[Array | list[Array], Any]]
+"""From a cache to the rows' logits, whole or in parts side by side, and the next cache."""
 
 
 @jax.custom_batching.custom_vmap
@@ -125,14 +126,15 @@ def decode(
         logits, cache = step(
             cache, Fed(jnp.where(at == 0, CLS, last).ravel(), reply.repeat(width), clock)
         )
-        logits = jax.lax.dynamic_update_slice(logits, jnp.full((len(logits), EOS), MASKED), (0, 0))
-        logits = logits.reshape(size, width, -1)
+        parts = [part.reshape(size, width, -1) for part in jax.tree.leaves(logits)]
+        parts[0] = jnp.where(jnp.arange(parts[0].shape[-1]) < EOS, MASKED, parts[0])
+        logits = jnp.concatenate(parts, axis=-1)
         if search.method == "beam":
             lanes, cache, chosen = _best_beams(lanes, cache, logits)
         elif search.method == "sample":
             chosen = _drawn(logits, ids[reply], lanes.place, search)
         else:
-            chosen = best_index(logits)
+            chosen = best_index(*parts)
         here = (jnp.arange(search.length) == at) & ~lanes.done[..., None]
         tokens, done = (
             jnp.where(here, chosen[..., None], lanes.tokens),

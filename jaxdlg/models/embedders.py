@@ -6,10 +6,12 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxdlg.models import inputs
+from jaxdlg.models import inputs, losses
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, unit
 from jaxdlg.models.products import matmul
 from jaxdlg.models.states import Memory
+
+_WEIGHTS_A_PART = 2**20  # A CPU multiplies up to twice as fast by what fits in its cache.
 
 
 def embedding(count: int, width: int, name: str | None = None) -> nn.Embed:
@@ -39,7 +41,11 @@ class Words(nn.Module):
     def pooled(self, tokens: Int[Array, "*phrases length"]) -> Float[Array, "*phrases width"]:
         """A vector for each padded phrase, on the scale of a normalised one."""
         real = tokens != inputs.PAD
-        total = jnp.sum(self.table(tokens) * real[..., None], axis=-2)
+        # Place by place, the lookups and the sum become one pass that stores no word's vector.
+        total = sum(
+            jnp.where(word[..., None] != inputs.PAD, self.table(word), 0)
+            for word in jnp.unstack(tokens, axis=-1)
+        )
         return total * jnp.sqrt(self.width / jnp.maximum(real.sum(-1, keepdims=True), 1))
 
     def marker(self, token: int) -> Float[Array, " width"]:
@@ -48,7 +54,19 @@ class Words(nn.Module):
 
     def logits(self, states: Float[Array, "*shape width"]) -> Float[Array, "*shape vocab"]:
         """Scores every word against each state."""
-        return matmul(states, self.table.embedding, self.dtype, axis=1)
+        return jnp.concatenate(self.logit_parts(states), axis=-1)
+
+    def surprise(
+        self, states: Float[Array, "*shape width"], words: Int[Array, "*shape"]
+    ) -> Float[Array, "*shape"]:
+        """The negative log-likelihood of `words` under `logits`."""
+        return losses.surprise(self.logit_parts(states), words)
+
+    def logit_parts(self, states: Float[Array, "*shape width"]) -> list[Float[Array, "*shape _"]]:
+        """`logits`, some words at a time. A few states do not repay the cutting of the table."""
+        size = _WEIGHTS_A_PART // self.width if states.size > 8 * self.width else self.vocab_size
+        parts = jnp.split(self.table.embedding, list(range(size, self.vocab_size, size)))
+        return [matmul(states, part, self.dtype, axis=1) for part in parts]
 
 
 class ImageEmbedder(nn.Module):

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxdlg.models import inputs
 from jaxdlg.models.layers import Dense, DType, identity, layer_norm, masked_softmax, unit
+from jaxdlg.models.losses import summed
 from jaxdlg.models.states import Encoded
 
 
@@ -30,8 +31,7 @@ def alignment_loss(
     Departure: Eq. 7 alone is least when all states are equal, so sampled negatives cost their
     cosine where it is positive.
     """
-    losses = jnp.where(table > 0, 1 - cosines, nn.relu(cosines))
-    return losses.sum(where=table != 0), jnp.sum(table != 0, dtype=jnp.float32)
+    return summed(jnp.where(table > 0, 1 - cosines, nn.relu(cosines)), table != 0)
 
 
 def aligned_entities(

@@ -71,14 +71,20 @@ class HTRDecoder(nn.Module):
     def __call__(
         self, replies: inputs.Replies, condition: Float[Array, "examples width"], forcing: bool
     ) -> Float[Array, "places vocab"]:
-        """Eq. 1's logits. Without full `forcing`, a first pass guesses some of the inputs."""
+        """Eq. 1's logits."""
+        return self.words.logits(self.states(replies, condition, forcing))
+
+    def states(
+        self, replies: inputs.Replies, condition: Float[Array, "examples width"], forcing: bool
+    ) -> Float[Array, "places width"]:
+        """The last layer's outputs. Without full `forcing`, a first pass guesses some inputs."""
         if not forcing:
             states = self._states(replies, condition, replies.guessed)
-            guesses = best_index(jax.lax.stop_gradient(self.words.logits(states)))
+            guesses = best_index(*jax.lax.stop_gradient(self.words.logit_parts(states)))
             places = jnp.where(replies.guessed >= 0, replies.guessed, len(replies.targets))
             fed = jnp.asarray(replies.targets).at[places].set(guesses, mode="drop")
             replies = replies._replace(targets=fed)
-        return self.words.logits(self._states(replies, condition))
+        return self._states(replies, condition)
 
     def _states(self, replies: inputs.Replies, condition: Array, at: Array | None = None) -> Array:
         x = self.words(fed_tokens(replies), replies.position) + condition[replies.owner]
@@ -97,8 +103,8 @@ class HTRDecoder(nn.Module):
 
     def step(
         self, cache: Any, fed: Fed, condition: Float[Array, "replies width"]
-    ) -> tuple[Float[Array, "rows vocab"], Any]:
-        """The logits of each row's next word."""
+    ) -> tuple[list[Float[Array, "rows _"]], Any]:
+        """The logits of each row's next word, in parts."""
         x = self.words(fed.tokens, fed.clock.place) + condition[fed.reply]
         if self.transformer:
             cache = list(cache)
@@ -106,4 +112,4 @@ class HTRDecoder(nn.Module):
                 x, cache[index] = layer.step(x, cache[index], fed.clock)
         else:
             x = cache = self.gru.step(x, cache * (fed.clock.place > 0)[:, None])
-        return self.words.logits(self.norm(x)), cache
+        return self.words.logit_parts(self.norm(x)), cache

@@ -82,20 +82,19 @@ def same_segment(segments: Int[Array, " length"]) -> Bool[Array, "length length"
     return segments[:, None] == segments[None, :]
 
 
-def best_index(scores: Float[Array, "*batch choices"]) -> Int[Array, " *batch"]:
-    """`argmax` from plain reductions over blocks, which on a CPU is many times as fast."""
-
-    def first_best(x: Array) -> Array:
-        last = x.shape[-1] - 1
-        places = jnp.where(x == x.max(-1, keepdims=True), jnp.arange(last + 1.0), last)
-        return places.min(-1).astype(jnp.int32)
-
-    size = scores.shape[-1]
-    count = next(n for n in range(math.isqrt(size), 0, -1) if size % n == 0)
-    blocks = scores.astype(jnp.float32).reshape(*scores.shape[:-1], count, -1)
-    block = first_best(blocks.max(-1))
-    within = jnp.take_along_axis(blocks, block[..., None, None], axis=-2)[..., 0, :]
-    return block * (size // count) + first_best(within)
+def best_index(*parts: Float[Array, "*batch _"]) -> Int[Array, " *batch"]:
+    """`argmax` of the parts side by side. By blocks, it is many times as fast on a CPU."""
+    start, best, index = 0, jnp.array(-jnp.inf), jnp.int32(0)
+    for part in parts:
+        size = part.shape[-1]
+        count = next(n for n in range(math.isqrt(size), 0, -1) if size % n == 0)
+        blocks = part.reshape(*part.shape[:-1], count, -1)
+        tops = blocks.max(-1)
+        block, top = tops.argmax(-1), tops.max(-1)
+        within = jnp.take_along_axis(blocks, block[..., None, None], axis=-2)[..., 0, :]
+        index = jnp.where(top > best, start + block * (size // count) + within.argmax(-1), index)
+        start, best = start + size, jnp.maximum(top, best)
+    return index
 
 
 def _by_head(x: Float[Array, "*batch places width"], heads: int) -> Array:

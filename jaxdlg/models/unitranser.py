@@ -12,7 +12,7 @@ from jaxdlg.models.decoding import decode
 from jaxdlg.models.embedders import ImageEmbedder, KnowledgeEmbedder, Words
 from jaxdlg.models.htr import Hierarchy, HTRDecoder
 from jaxdlg.models.layers import MASKED, Dense, DType, identity
-from jaxdlg.models.losses import binary_cross_entropy, cross_entropy
+from jaxdlg.models.losses import binary_cross_entropy, cross_entropy, summed
 from jaxdlg.models.memory import MultiHop, image_pointer, picture_scores
 from jaxdlg.models.search import Search
 from jaxdlg.models.states import Memory
@@ -134,7 +134,7 @@ class UniTranSeR(nn.Module):
         """Writes the replies, as `decode` says."""
         model, variables = self.unbind()  # A bound module may not enter a traced loop.
 
-        def step(*state: Any) -> tuple[Array, Any]:
+        def step(*state: Any) -> tuple[list[Array], Any]:
             return model.apply(variables, method=lambda m: m.decoder.step(*state, condition))
 
         cache = functools.partial(self.decoder.empty_cache, length=search.length)
@@ -143,11 +143,15 @@ class UniTranSeR(nn.Module):
     def __call__(self, context: inputs.Context, targets: inputs.Targets) -> Losses:
         """The training losses."""
         understood = self.understand(context, targets.route)
-        replies, rankings = targets.replies, targets.rankings
-        logits = self.decoder(replies, understood.condition, self.teacher_forcing >= 1)
+        replies, rankings, corrupted = targets.replies, targets.rankings, targets.corrupted
+        states = self.decoder.states(replies, understood.condition, self.teacher_forcing >= 1)
         scores = self.rank(understood.picture_query, rankings)
-        losses = self._corruption_losses(targets.corrupted, understood.memory)
-        losses["text"] = cross_entropy(logits, replies.targets, replies.owner >= 0)
+        masked, losses = self._read_corrupted(corrupted, understood.memory)
+        # Eqs. 1 and 3 share one pass over the vocabulary.
+        words = jnp.concatenate([replies.targets, corrupted.true_words])
+        surprise = self.words.surprise(jnp.concatenate([states, masked]), words)
+        losses["text"] = summed(surprise[: len(states)], replies.owner >= 0)
+        losses["mlm"] = summed(surprise[len(states) :], corrupted.masked_words >= 0)
         first = jnp.zeros_like(rankings.owner)
         losses["image"] = cross_entropy(scores, first, rankings.present.sum(-1) > 1)
         if self.reasoning:
@@ -155,17 +159,14 @@ class UniTranSeR(nn.Module):
             losses["intention"] = cross_entropy(understood.intention_logits, labels, labels >= 0)
         return losses
 
-    def _corruption_losses(self, corrupted: inputs.Corrupted, memory: Memory) -> Losses:
-        """MLM, MPM, ITM and WPA, from one pass."""
+    def _read_corrupted(self, corrupted: inputs.Corrupted, memory: Memory) -> tuple[Array, Losses]:
+        """The masked words' states, and MPM, ITM and WPA, from one pass."""
         utterances, hidden = corrupted.utterances, corrupted.masked_patches
         zeroed = utterances._replace(patches=jnp.where(hidden[..., None], 0, utterances.patches))
         masked, paired = corrupted.masked_words, corrupted.paired_words
         encoded = self.encoder(zeroed, memory, wanted=jnp.concatenate([masked, paired]))
-        logits = self.words.logits(encoded.words[: len(masked)])
-        losses = {
-            "mlm": cross_entropy(logits, corrupted.true_words, masked >= 0),
-            "mpm": uts.patch_loss(self.patch_head(encoded.patches), utterances.patches, hidden),
-        }
+        predicted = self.patch_head(encoded.patches)
+        losses = {"mpm": uts.patch_loss(predicted, utterances.patches, hidden)}
         if self.itm:
             match, labels = self.match_head(encoded.cls)[:, 0], corrupted.matched
             losses["itm"] = binary_cross_entropy(match, labels > 0, labels >= 0)
@@ -176,4 +177,4 @@ class UniTranSeR(nn.Module):
             )
             table = jnp.asarray(corrupted.alignment)[paired] * (paired >= 0)[:, None]
             losses["wpa"] = fair.alignment_loss(cosines, table)
-        return losses
+        return encoded.words[: len(masked)], losses

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdlg.models import inputs
 from jaxdlg.models.embedders import ImageEmbedder, Words, embedding
 from jaxdlg.models.layers import DType, TransformerLayer, layer_norm, same_segment, unit
+from jaxdlg.models.losses import summed
 from jaxdlg.models.recurrent import BiGRU
 from jaxdlg.models.states import Encoded, Memory
 
@@ -107,4 +108,4 @@ def patch_loss(
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """MPM, Eqs. 4 and 5: squared distance to the masked patches' features, scaled to length one."""
     errors = jnp.square(predicted - unit(features.astype(jnp.float32))).sum(-1)
-    return errors.sum(where=masked), masked.sum(dtype=jnp.float32)
+    return summed(errors, masked)

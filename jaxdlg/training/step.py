@@ -61,6 +61,8 @@ def _weights(losses: Mapping[str, Loss]) -> dict[str, Array]:
 
 def _add_up(gradient: Array, spec: PartitionSpec) -> Array:
     """Sums over the devices, and leaves each the part that `spec` gives it."""
+    if jax.lax.axis_size(meshes.AXIS) == 1:  # XLA would still copy, and wait for all gradients.
+        return gradient
     if not spec:
         return jax.lax.psum(gradient, meshes.AXIS)
     return jax.lax.psum_scatter(gradient, meshes.AXIS, scatter_dimension=len(spec) - 1, tiled=True)

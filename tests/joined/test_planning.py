@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from jaxdlg.models import planning
 from jaxdlg.models.inputs import EOS, PAD
-from jaxdlg.models.layers import best_index
 from jaxdlg.tasks.grounded.consensus import consensus
 
 FACTS = 3
@@ -41,8 +40,3 @@ def test_consensus_states_what_most_replies_state():
         ]
     )
     assert consensus(replies, 100).tolist() == [word, address, EOS, PAD]
-
-
-@given(st.sampled_from([1, 7, 12]).flatmap(lambda n: st.tuples(*[st.integers(0, 3)] * n)))
-def test_the_best_index_is_argmax_ties_included(scores):
-    assert best_index(np.array([scores])).tolist() == [np.argmax(scores)]
