@@ -39,11 +39,7 @@ def assemble(
     sharding = meshes.by_row(mesh)
     shares = sharding.addressable_devices_indices_map((len(ids),)).values()
     rows = sorted(row for share in shares if share for row in range(len(ids))[share[0]])
-
-    def spread(local: np.ndarray) -> jax.Array:
-        return jax.make_array_from_process_local_data(sharding, local, (len(ids), *local.shape[1:]))
-
-    return jax.tree.map(spread, lay_out(ids[rows], capacity, draw))
+    return jax.make_array_from_process_local_data(sharding, lay_out(ids[rows], capacity, draw))
 
 
 class Batches:
