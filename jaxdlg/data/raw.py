@@ -22,6 +22,13 @@ def listed(values: Any, place: str) -> list[Any]:
     return list(values)
 
 
+def counted(value: Any, place: str) -> int:
+    """An argument that should say how many."""
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{place} is {value!r}, but must be a whole number of at least 1")
+    return int(value)
+
+
 class Reader:
     """Records name pictures by text, so `pictures` keeps those that came as objects."""
 

@@ -69,6 +69,14 @@ def test_every_way_to_write_a_dialog_is_the_same_dialog(model):
     assert [reply.text for reply in model.respond([spelt, "hello"])] == alone
 
 
+def test_recommendations_follow_new_weights_and_a_new_catalogue(model):
+    before = model.recommend("a bag")
+    model.network.knowledge.head.weight.data.neg_()
+    assert before != model.recommend("a bag") == model.recommend("a bag", ["red", "blue", "black"])
+    model.set_catalog([{"id": "hat"}])
+    assert model.recommend("a bag") == model.recommend("a bag", ["hat"])
+
+
 def test_fine_tuning_learns_a_new_reply_and_product(model):
     reply = {"text": "we close at six", "images": ["blue"], "negatives": ["red"]}
     dialogs = [[{"text": "when do you close", "intentions": ["show-image"]}, reply]]
@@ -97,6 +105,8 @@ def test_fine_tuning_learns_a_new_reply_and_product(model):
         (lambda m: m.generate([{"images": [np.zeros((9, 9, 3))]}]), "vector of 2048"),
         (lambda m: m.generate("hi", method="best"), "greedy, beam or sample"),
         (lambda m: m.generate("hi", length=99), "length from 1 to 24"),
+        (lambda m: m.recommend("hi", k="3"), "k is '3', but must be a whole number"),
+        (lambda m: m.respond(["hi"], k=0), "k is 0"),
         (lambda m: m.respond("hi"), "dialogs should be a list"),
         (lambda m: m(["hi"]), "no dialog has a system turn"),
         (lambda m: m.set_catalog([*BAGS, BAGS[1]]), "two products have the id 'blue'"),

@@ -90,7 +90,7 @@ class Assistant(JoinedModel):
 
     def simulate(self, turns: int, seed: int = 0) -> list[Example]:
         """Turns of the simulated shopper whom the assistant first learnt from, for `loss`."""
-        return self._simulation.examples(f"{seed} more", turns)
+        return self._simulation.examples(f"{seed} more", raw.counted(turns, "turns"))
 
     def examples(self, dialogs: Sequence[Any]) -> list[Example]:
         """One for each user turn."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from jaxdlg.data import raw
 from jaxdlg.data.cutting import Options
 from jaxdlg.data.vocabulary import Vocabulary
 from jaxdlg.errors import InputError
+from jaxdlg.models.inputs import Entities
 from jaxdlg.models.search import Search
 from jaxdlg.record import Dialog, Item, Route, Triple, Turn
 from jaxdlg.tasks.unitranser import layout
@@ -117,6 +118,7 @@ class Responder(Exported):
             reader.records(Triple, knowledge, "knowledge"),
             reader.pictures,
         )
+        self._products: list[Entities] | None = None  # The catalogue's, once they are needed.
 
     def generate(self, dialog: Any, **search: Any) -> str:
         """The next reply. Takes `method` (greedy, beam, sample), `beams`, `temperature`, `seed`."""
@@ -131,26 +133,30 @@ class Responder(Exported):
 
         That may hold ids, products and pictures, which come back as they were given.
         """
-        reader = raw.Reader()
+        reader, k = raw.Reader(), raw.counted(k, "k")
         if among is None and not self._catalog.items:
             raise InputError("there is nothing to recommend: call set_catalog, or give `among`")
         given = list(self._catalog.by_id) if among is None else raw.listed(among, "among")
-        items = [self._candidate(one, reader, f"among[{i}]") for i, one in enumerate(given)]
         with self.inferring():
             query = self._read([reader.dialog(dialog)], reader).picture_query
-            scores, rows = _best(query, self._keys(items, reader), k)
+            if among is None:
+                keys = self._catalog_keys()
+            else:
+                items = [self._candidate(one, reader, f"among[{i}]") for i, one in enumerate(given)]
+                keys = self._keys(self._laid_out(items, reader.pictures))
+            scores, rows = _best(query, keys, k)
         return [(given[row], score) for row, score in zip(rows[0], scores[0], strict=True)]
 
     def respond(self, dialogs: Sequence[Any], k: int = 10, **search: Any) -> list[Reply]:
         """The whole next turn of many dialogs at once, as jaxdlg's evaluation makes it."""
-        reader, replies, keys = raw.Reader(), [], None
+        reader, k, replies, keys = raw.Reader(), raw.counted(k, "k"), [], None
         records, items = reader.dialogs(dialogs), self._catalog.items
         with self.inferring():
             for start in range(0, len(records), _BATCH):
                 read = self._read(records[start : start + _BATCH], reader)
                 shows = (read.route == int(Route.MULTIMODAL)).tolist()
                 if keys is None and any(shows):
-                    keys = self._keys(items, reader)
+                    keys = self._catalog_keys()
                 best = [] if keys is None else _best(read.picture_query, keys, k)[1]
                 for row, text in enumerate(self._write(read, start, search)):
                     name = self.intentions[read.intention[row]] if self.network.reasoning else None
@@ -197,21 +203,23 @@ class Responder(Exported):
         tokens = self.network.generate(read.condition, ids, settings)
         return [self.vocabulary.decode(row) for row in tokens.tolist()]
 
-    def _keys(self, items: Sequence[Item], reader: raw.Reader) -> Float[Tensor, "items width"]:
-        def parts() -> Iterator[Tensor]:
-            for start in range(0, len(items), _PRODUCTS):
-                some = items[start : start + _PRODUCTS]
-                tables, _ = self._catalog.tables(some, (), reader.pictures, self._encode)
-                products = layout.products(
-                    tables, np.arange(len(some)) + 1, tables.main_picture[1:]
-                )
-                yield self.network.product_keys(to_tensors(products, self.device))
+    def _laid_out(self, items: Sequence[Item], pictures: Mapping[str, Any]) -> Iterator[Entities]:
+        for start in range(0, len(items), _PRODUCTS):
+            some = items[start : start + _PRODUCTS]
+            tables, _ = self._catalog.tables(some, (), pictures, self._encode)
+            yield layout.products(tables, np.arange(len(some)) + 1, tables.main_picture[1:])
 
-        return torch.cat([torch.zeros(0, self.config.model.width, device=self.device), *parts()])
+    def _keys(self, products: Iterable[Entities]) -> Float[Tensor, "items width"]:
+        keys = (self.network.product_keys(to_tensors(some, self.device)) for some in products)
+        return torch.cat([torch.zeros(0, self.config.model.width, device=self.device), *keys])
+
+    def _catalog_keys(self) -> Float[Tensor, "items width"]:
+        """Only the network's inputs are kept, since its weights may change between calls."""
+        if self._products is None:
+            self._products = list(self._laid_out(self._catalog.items, {}))
+        return self._keys(self._products)
 
 
 def _best(queries: Tensor, keys: Tensor, k: int) -> tuple[list[list[float]], list[list[int]]]:
-    if k < 1:
-        raise InputError(f"k is {k}, but must be at least 1")
     scores, rows = (queries @ keys.T * keys.shape[1] ** -0.5).topk(min(k, len(keys)))
     return scores.tolist(), rows.tolist()
