@@ -13,6 +13,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
+from jaxdlg import allocator
 from jaxdlg.tasks.base import Loss, Pack, Params, Task
 from jaxdlg.training import mesh as meshes
 from jaxdlg.training import remat
@@ -78,12 +79,13 @@ class Step:
     def __init__(self, task: Task, config: ConfigDict, mesh: Mesh) -> None:
         self._task, self._config, self._mesh = task, config, mesh
         self.jitted = jax.jit(self._step, donate_argnums=0)
+        self._run = allocator.trimming(self.jitted)
 
     def __call__(
         self, state: State, batch: Pack, step: int, stop: bool = False
     ) -> tuple[State, Figures]:
         """Takes step number `step`, counted from 1. The arrays of `state` are used up."""
-        return self.jitted(state, batch, *self.controls(step, stop))
+        return self._run(state, batch, *self.controls(step, stop))
 
     def controls(self, step: int, stop: bool = False) -> tuple[Any, ...]:
         """The arguments of `jitted` that follow the state and the batch."""
