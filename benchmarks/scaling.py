@@ -17,7 +17,6 @@ import jax
 from ml_collections import ConfigDict
 
 from benchmarks import mmd_like
-from jaxdlg import config as configs
 from jaxdlg import device
 from jaxdlg.tasks.base import Task
 from jaxdlg.tasks.unitranser import build
@@ -93,7 +92,7 @@ def main() -> None:
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", DEVICES)
     device.keep_compilations()
-    config = configs.load("mmd:paper")
+    config = mmd_like.config()
     config.train.batch_size = arguments.examples * DEVICES
     task, costs = build(config, device.resolve_dtype("float32"), mmd_like.corpus()), {}
     print("| layout | GFLOP | collectives | state, MB | working memory, MB |\n" + "|---" * 5 + "|")
