@@ -4,6 +4,7 @@ import dataclasses
 import os
 import pkgutil
 import shutil
+import time
 import timeit
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ import torch
 from benchmarks.work import Contender, Setting, Unavailable
 
 _HOPELESS = 2  # So many times slower than float32, bfloat16 is emulated and not worth a trial.
+_PROBE_SECONDS = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,8 +57,14 @@ def build(setting: Setting, builder: str, dtype: str, compiled: bool, **keywords
 
 
 def _bfloat16_slowdown() -> float:
+    """From the best of many turns: a new thread pool is slow until its threads find their cores."""
+
     def seconds(dtype: torch.dtype) -> float:
         square = torch.ones(512, 512, dtype=dtype)
-        return min(timeit.repeat(lambda: square @ square, number=1, repeat=8))
+        return timeit.timeit(lambda: square @ square, number=1)
 
-    return seconds(torch.bfloat16) / seconds(torch.float32)
+    turns, end = list[tuple[float, float]](), time.monotonic() + _PROBE_SECONDS
+    while len(turns) < 3 or time.monotonic() < end:
+        turns.append((seconds(torch.bfloat16), seconds(torch.float32)))
+    narrow, wide = map(min, zip(*turns, strict=True))
+    return narrow / wide
