@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import logging
 import statistics
 import time
@@ -14,6 +15,7 @@ from benchmarks.worker import Failed, Worker
 
 Result = dict[str, list[dict[str, Any]]]
 _SETTLE_SECONDS = 0.05  # Thread pools spin for a moment after their last task.
+_CLOSE = 0.75  # A trial is too short to rule out a variant with this share of the best one's rate.
 _log = logging.getLogger(__name__)
 
 
@@ -40,12 +42,14 @@ def measure(work: Work, setting: Setting, peaks: Mapping[str, float]) -> Result:
     figures: dict[str, dict[str, Any]] = {}
     with contextlib.ExitStack() as stack:
         try:
-            if setting.platform != "cpu" or not work.needs_gpu:
-                entrants = _entrants(work, setting, left_out, stack)
+            runs = setting.platform != "cpu" or not work.needs_gpu
+            field = _entrants(work, setting, left_out, stack) if runs else {}
             for number in range(1, work.rounds + 1):
-                for entrant in entrants.values():
+                for entrant in itertools.chain(*field.values()):
                     time.sleep(_SETTLE_SECONDS)
                     entrant.rounds.append(entrant.worker.ask(workers.run, number))
+            for name, variants in field.items():
+                entrants[name] = max(variants, key=lambda one: statistics.median(one.rates))
             figures = {name: _figures(entrant, peaks) for name, entrant in entrants.items()}
         except (Unavailable, Failed) as error:
             left_out.append(_omission(work, "all", "", error))
@@ -64,11 +68,11 @@ def measure(work: Work, setting: Setting, peaks: Mapping[str, float]) -> Result:
 
 def _entrants(
     work: Work, setting: Setting, left_out: list[dict[str, Any]], stack: contextlib.ExitStack
-) -> dict[str, _Entrant]:
-    """Each contender's fastest variant, alive; none if ours cannot run."""
+) -> dict[str, list[_Entrant]]:
+    """Each contender's variants that may be its fastest, alive; none if ours cannot run."""
 
-    def fastest(name: str, variants: Mapping[str, Builder]) -> _Entrant | None:
-        best, trials = None, dict[str, float]()
+    def fastest(name: str, variants: Mapping[str, Builder]) -> list[_Entrant]:
+        kept, trials = list[_Entrant](), dict[str, float]()
         for variant, builder in variants.items():
             worker = stack.enter_context(contextlib.closing(Worker()))
             try:
@@ -78,21 +82,19 @@ def _entrants(
                 worker.close()
                 continue
             _log.info("%s: tried %s %s", work.name, name, variant)
-            if best and trials[best.variant] >= trials[variant]:
-                worker.close()
-                continue
-            if best:
-                best.worker.close()
             worker.memory = 0  # Compilers are its children too.
-            best = _Entrant(worker, variant, compiling, trials)
-        return best
+            kept.append(_Entrant(worker, variant, compiling, trials))
+            for slow in [e for e in kept if trials[e.variant] < _CLOSE * max(trials.values())]:
+                kept.remove(slow)
+                slow.worker.close()
+        return kept
 
     if work.prepare:
         workers.once(work.prepare, setting)
     if not (ours := fastest(OURS, work.contenders[OURS])):
         return {}
     others = {name: fastest(name, each) for name, each in work.contenders.items() if name != OURS}
-    return {OURS: ours} | {name: entrant for name, entrant in others.items() if entrant}
+    return {OURS: ours} | {name: kept for name, kept in others.items() if kept}
 
 
 def _figures(entrant: _Entrant, peaks: Mapping[str, float]) -> dict[str, Any]:

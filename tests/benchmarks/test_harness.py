@@ -57,6 +57,19 @@ def test_the_fastest_variants_take_turns_in_processes_that_end(measured):
     assert row["ours"]["compile_seconds"] > 0 and row["ours"]["memory_mb"] > 1
 
 
+def test_the_rounds_decide_between_variants_that_are_close_in_the_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr(harness, "_CLOSE", 0.1)
+    variants = {
+        "tiring": toy("sleeper", name="tiring", seconds=0.4, in_trial=0.05),
+        "steady": toy("sleeper", name="steady", seconds=0.1),
+    }
+    work = dataclasses.replace(
+        WORK, contenders={"ours": WORK.contenders["ours"], "tuned": variants}
+    )
+    (row,) = harness.measure(work, Setting(tmp_path), PEAKS)["rows"]
+    assert row["theirs"]["variant"] == "steady"
+
+
 def test_what_cannot_run_is_named(measured):
     assert [(x["variant"], x["reason"], x["failed"]) for x in measured[0]["left_out"]] == [
         ("compiled", "no compiler", False),

@@ -6,11 +6,11 @@ import time
 from benchmarks.work import Contender, Unavailable
 
 
-def sleeper(setting, name, seconds):
+def sleeper(setting, name, seconds, in_trial=None):
     def run(number):
         with (setting.folder / "log").open("a") as log:
             log.write(f"{name} {number} {os.getpid()}\n")
-        time.sleep(seconds)
+        time.sleep(seconds if number else in_trial or seconds)
         return 10
 
     given = (setting.folder / "given").read_text()
