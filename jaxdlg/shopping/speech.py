@@ -21,7 +21,7 @@ _AFTER = {
     "material": ("in {}", "made of {}", "made from {}", "{}"),
     "gender": ("for {}", "for {}", "for my {}", "for a {}"),
     "pattern": ("with {}", "in {}", "that are {}"),
-    "looks": ("with {}",),
+    "looks": ("with {}", "that looks {}", "that look {}", "something that looks {}"),
     "": ("for {}", "with {}", "for the {}", "with a {}"),
 }
 _NEGATIONS = (
@@ -147,9 +147,11 @@ class Speech:
 
     def after(self, key: str, words: str) -> str:
         """A wish as it follows the noun."""
-        if key == "looks" and self.chance(0.7):
+        if key == "looks" and self.chance(0.5):
             words = marked(key, self.say("looks-part").removeprefix("a "))
             return f"with {self.rng.choice(('', 'a'))} {words}"
+        if key == "looks" and self.chance(0.25):
+            words += f" and {marked(key, self.say('looks'))}"
         return words if key == NOT else self.rng.choice(_AFTER.get(key, _AFTER[""])).format(words)
 
     def wish(self, item: Item, count: int, priced: float = 0.22) -> dict[str, Gap]:
