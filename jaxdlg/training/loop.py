@@ -152,7 +152,11 @@ class Loop:
             if best is None or (score is not None and score >= best):
                 workdirs.save_params(self._workdir, params, {"step": self._step, "score": score})
 
-        hosts.on_first(keep_if_best)
+        try:
+            hosts.on_first(keep_if_best)
+        except (OSError, hosts.SharedError):
+            self._checkpoints.wait()  # If that fills the disk, its error names the last good one.
+            raise
         self._history.write(history.DEV, self._step, {task.best_metric: found, **metrics})
         _log.info("Step %d: %s %s %.4g", self._step, task.splits[0], task.best_metric, found)
         self._since = self._since[0], self._since[1] + time.perf_counter() - began
