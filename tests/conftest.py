@@ -15,6 +15,13 @@ os.environ["NO_GCE_CHECK"] = "true"
 # Tests leave the user's own cache alone.
 os.environ.setdefault("JAXDLG_CACHE", str(Path(__file__).parents[1] / ".test_cache"))
 
+# Tiny models spend their time compiling, which these cut to a third. The processes that
+# tests/training starts get XLA's defaults, unless a test hands these on.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+)
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # PyTorch's threads spin for a core that is taken.
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 

@@ -38,6 +38,6 @@ def one_device(tmp_path_factory):
 @pytest.mark.parametrize("topology", CHOSEN)
 def test_the_topology_changes_no_loss_and_no_score(folder, one_device, topology):
     (reference, flags), (more, how) = one_device, TOPOLOGIES[topology]
-    Job(folder, *flags, *more, **how).finish()
+    Job(folder, *flags, *more, **how, XLA_FLAGS=os.environ["XLA_FLAGS"]).finish()
     assert_same_run(folder, reference)
     assert_round_trip(folder, folder.parent)  # Pitfall 4: one device exports what many trained.
