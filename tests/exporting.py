@@ -1,10 +1,14 @@
 """Checks that hold for the export of every model."""
 
+import copy
 import os
+import pickle
 import re
 import subprocess
 import sys
 from pathlib import Path
+
+import torch
 
 from jaxdlg.commands.export import export
 from jaxdlg.commands.import_ import bring_back
@@ -48,3 +52,13 @@ def assert_round_trip(workdir, scratch):
     for path in filter(Path.is_file, out.rglob("*")):
         assert not [p for p in places if os.fsencode(p) in path.read_bytes()], path
     return out, back
+
+
+def assert_copies_stand_apart(model, use):
+    """A used model's copies give what it gave, also once its own weights are gone."""
+    wanted = use(model)
+    copies = copy.deepcopy(model), pickle.loads(pickle.dumps(model))
+    for weight in model.parameters():
+        torch.nn.init.zeros_(weight)
+    assert use(model) != wanted
+    assert [use(one) for one in copies] == [wanted] * 2

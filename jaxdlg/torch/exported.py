@@ -2,12 +2,15 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
+
+from jaxdlg.errors import InputError
+from jaxdlg.lazy import Lazy
 
 
 class Settings(dict[str, Any]):
@@ -28,7 +31,7 @@ def _setting(value: Any) -> Any:
     return Settings(value) if isinstance(value, Mapping) else value
 
 
-class Exported(nn.Module):
+class Exported(Lazy, nn.Module):
     """A network with the settings and files that turn raw input into its tensors.
 
     A subclass builds `network`, which holds every trained weight once and nothing frozen.
@@ -74,3 +77,11 @@ class Exported(nn.Module):
         from jaxdlg.torch.folder import save
 
         save(self, folder)
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        """`to`, `half` and their like all pass through here."""
+        if (dtype := fn(torch.zeros(1, dtype=torch.float32)).dtype) != torch.float32:
+            raise InputError(
+                f"the weights stay in float32, not {dtype}; for half precision use torch.autocast"
+            )
+        return super()._apply(fn, recurse)

@@ -21,7 +21,7 @@ from jaxdlg.tasks import carryover
 from jaxdlg.torch.tensors import map_tree
 from jaxdlg.training import workdir as workdirs
 from tests.carryover.videos import save_video
-from tests.exporting import assert_round_trip, run_card
+from tests.exporting import assert_copies_stand_apart, assert_round_trip, run_card
 from tests.tiny_encoders import SHAPE, save_dual, save_tokenizer, shaken
 
 
@@ -111,6 +111,12 @@ def test_the_network_follows_its_device(request, run, screens_folder):
     batch = model.batch([{"utterance": "the red one", "items": items, "target": "red"}])
     losses = model.to("meta").network(map_tree(lambda tensor: tensor.to("meta"), batch))
     assert {total.device.type for total, _ in losses.values()} == {"meta"}
+
+
+def test_a_copy_stands_apart(folders, screens_folder):
+    items = [{"id": name, "image": screens_folder / f"{name}1.png"} for name in ("red", "blue")]
+    model = jaxdlg.torch.load(folders[0])
+    assert_copies_stand_apart(model, lambda one: one.select("the red one", items).scores)
 
 
 def test_the_folder_stands_alone(folders):

@@ -17,7 +17,7 @@ from jaxdlg.errors import InputError
 from jaxdlg.record import Item
 from jaxdlg.shopping.candidates import FEATURES
 from jaxdlg.training import workdir as workdirs
-from tests.exporting import assert_round_trip, run_card
+from tests.exporting import assert_copies_stand_apart, assert_round_trip, run_card
 from tests.joined.shops import COLOURS
 
 
@@ -63,6 +63,14 @@ def test_the_catalogue_comes_back_whole(workdir, trip):
 def test_the_folder_stands_alone_with_its_photos(trip):
     more = "print(model.reply(model.conversation(), '', model.shop.picture('b4')).items[0])"
     assert run_card(trip[0], more).split()[-1] == "b4"
+
+
+def test_a_copy_stands_apart(model):
+    def use(one):
+        reply = one.reply(one.conversation(), "a red bag like this", one.shop.picture("b2"))
+        return reply.text, reply.items, one.wording.pieces("[SEP]").ids
+
+    assert_copies_stand_apart(model, use)
 
 
 def test_a_photo_is_a_path_its_bytes_or_a_picture(model, tmp_path):

@@ -22,7 +22,7 @@ from jaxdlg.torch import folder, places, source
 from jaxdlg.torch.registry import MODELS, model_class
 from jaxdlg.training import workdir as workdirs
 from jaxdlg.writing import write_whole
-from tests.exporting import assert_round_trip, run_card
+from tests.exporting import assert_copies_stand_apart, assert_round_trip, run_card
 
 
 def refusal(*words):
@@ -48,6 +48,20 @@ def test_the_card_runs_without_jax_and_what_it_saves_comes_back(out, workdir, tm
     cli.main(["import", str(tmp_path / "tuned"), str(tmp_path / "back")])
     old, new = (workdirs.load_params(one)["recommender"] for one in (workdir, tmp_path / "back"))
     assert 0 < np.abs(old["kernel"] - new["kernel"]).max() < 1e-3
+
+
+def test_a_copy_stands_apart_with_its_catalogue(out):
+    model = jaxdlg.torch.load(out)
+    model.set_catalog([{"id": "b1", "type": "bag"}, {"id": "b2", "type": "hat"}])
+    assert_copies_stand_apart(model, lambda one: one.recommend("a red bag"))
+
+
+def test_another_precision_is_refused_and_changes_no_weight(out):
+    model = jaxdlg.torch.load(out)
+    for cast in (model.half, model.double, lambda: model.to("cpu", torch.bfloat16)):
+        with pytest.raises(InputError, match=r"torch\.autocast"):
+            cast()
+    assert {weight.dtype for weight in model.to("cpu").parameters()} == {torch.float32}
 
 
 def test_loading_runs_none_of_the_folders_code(out, tmp_path):

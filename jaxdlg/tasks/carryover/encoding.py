@@ -12,6 +12,7 @@ from jaxdlg.backbones.dual_base import DualBase
 from jaxdlg.backbones.sentences_base import SentencesBase
 from jaxdlg.data.carryover.candidates import Case, name
 from jaxdlg.data.carryover.corpus import SlotMap
+from jaxdlg.lazy import Lazy
 from jaxdlg.record import Turn
 from jaxdlg.tasks.carryover import item_evidence, slot_evidence
 from jaxdlg.tasks.carryover.lexicon import Lexicon, tokens, words
@@ -91,7 +92,7 @@ def tagger_tokens(text: str) -> list[str]:
     return ["".join(tokens(word)) for word in words(text)]
 
 
-class Encoder(Generic[Dual]):
+class Encoder(Lazy, Generic[Dual]):
     """Holds the frozen encoders that `config.model` names. They are opened when first needed."""
 
     def __init__(

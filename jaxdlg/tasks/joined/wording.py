@@ -27,6 +27,9 @@ class Wording:
         self.name = functools.lru_cache(50_000)(self._name)
         self.phrase_ids = functools.lru_cache(50_000)(self._phrase_ids)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Wording, (self.assets,)  # A copied tokenizer would forget `encode_special_tokens`.
+
     @classmethod
     def of(cls, tokenizer: Tokenizer, params: Mapping, reply_words: Iterable[str]) -> "Wording":
         """From a pretrained tower's tokenizer and parameters."""

@@ -14,13 +14,14 @@ from jaxdlg.backbones import hub, pictures, slicing
 from jaxdlg.backbones.slicing import MEAN, SIDE, SLICES, STD
 from jaxdlg.data.cuts import EXTRAS
 from jaxdlg.errors import InputError
+from jaxdlg.lazy import Lazy
 from jaxdlg.torch import frozen
 
 _BATCH = 4
 Features = Float[np.ndarray, "slices features_and_extras"]
 
 
-class PictureEncoder:
+class PictureEncoder(Lazy):
     """Loads the backbone when it first meets a picture. `size` is what the network reads."""
 
     def __init__(self, backbone: str, size: int) -> None:
