@@ -34,6 +34,9 @@ def _input_gradient(gradient: Array, _: Any, kernel: Array, *, dtype: DType, axi
 
 def _kernel_gradient(gradient: Array, x: Array, _: Any, *, dtype: DType, axis: int) -> Array:
     rows = tuple(range(x.ndim - 1))
+    if axis and dtype == jnp.float32:
+        # XLA's CPU backend copies the left input transposed, and the logits' gradient is large.
+        return jax.lax.optimization_barrier(_contract(x, gradient, (rows, rows), dtype)).T
     left, right = (gradient, x) if axis else (x, gradient)
     return _contract(left, right, (rows, rows), dtype)
 
