@@ -9,7 +9,7 @@ from jaxdlg.tasks.joined.settings import joined_config
 
 
 def get_config() -> ConfigDict:
-    """Trains within a quarter of an hour on two cores."""
+    """Trains within a quarter of an hour on two cores with bfloat16 instructions."""
     config = joined_config("shop")
     config.data.update(encoder="google/siglip-base-patch16-224", turns=96_000)
     config.model.update(encoder_layers=6, encoder_rate=0.05, dropout=0.05)
